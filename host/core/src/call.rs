@@ -1,0 +1,129 @@
+//! Tool calls and what comes of them.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::Step;
+
+/// The arguments of a call: always a JSON object.
+pub type Arguments = Map<String, Value>;
+
+/// One call of one tool.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ToolCall {
+    /// Ties the call to its result.
+    pub id: String,
+    /// The tool's name.
+    #[serde(rename = "tool")]
+    pub name: String,
+    /// What the tool is given.
+    pub arguments: Arguments,
+}
+
+impl ToolCall {
+    /// A call of the tool `name`.
+    pub fn new(id: impl Into<String>, name: impl Into<String>, arguments: Arguments) -> Self {
+        Self { id: id.into(), name: name.into(), arguments }
+    }
+
+    /// The argument `key`, if it is a string.
+    pub fn text(&self, key: &str) -> Option<&str> {
+        self.arguments.get(key)?.as_str()
+    }
+}
+
+/// A tool as the model is told of it.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Definition {
+    /// The name that calls use.
+    pub name: String,
+    /// What the tool does, for the model.
+    pub description: String,
+    /// A JSON Schema for the arguments.
+    pub input_schema: Value,
+}
+
+impl Definition {
+    /// Describes the tool `name`.
+    pub fn new(name: impl Into<String>, description: impl Into<String>, schema: Value) -> Self {
+        Self { name: name.into(), description: description.into(), input_schema: schema }
+    }
+}
+
+/// What a tool produced, before any hook has seen it.
+#[derive(Debug, Clone, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Output {
+    /// The text for the model.
+    pub text: String,
+    /// The tool reported an error, or a command exited non-zero.
+    pub failed: bool,
+    /// The exit code, for a tool that ran a process.
+    pub exit_code: Option<i32>,
+    /// Part of the text was left out.
+    pub cut: bool,
+    /// The text came from a source that may try to steer the model, such as the network.
+    pub untrusted: bool,
+}
+
+impl Output {
+    /// The output of a tool that did its job.
+    pub fn ok(text: impl Into<String>) -> Self {
+        Self { text: text.into(), ..Self::default() }
+    }
+
+    /// The output of a tool that could not.
+    pub fn error(text: impl Into<String>) -> Self {
+        Self { failed: true, ..Self::ok(text) }
+    }
+}
+
+/// How a call ended.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Status {
+    /// The tool ran and succeeded.
+    Completed,
+    /// The tool ran and reported an error.
+    Failed,
+    /// The tool ran, and a hook kept its output from the model.
+    Withheld,
+    /// The schema, a hook, the gate or a person stopped the call. The tool did not run.
+    Refused,
+    /// The tool was stopped while running, and may have had effects.
+    Interrupted,
+    /// The run ended before the call's turn. The tool did not run.
+    NotStarted,
+}
+
+/// The one result that every call gets.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct CallResult {
+    /// The id of the call.
+    pub id: String,
+    /// The tool's name.
+    pub tool: String,
+    /// How the call ended.
+    pub status: Status,
+    /// What the model is told.
+    pub text: String,
+    /// What each `on-tool-result` hook said.
+    pub trail: Vec<Step>,
+}
+
+impl CallResult {
+    /// The result of `call`.
+    pub fn new(call: &ToolCall, status: Status, text: impl Into<String>) -> Self {
+        Self {
+            id: call.id.clone(),
+            tool: call.name.clone(),
+            status,
+            text: text.into(),
+            trail: Vec::new(),
+        }
+    }
+}

@@ -1,0 +1,203 @@
+//! What a call will do. Hooks are shown these, rules match them and prompts display them.
+
+use std::fmt;
+use std::ops::Range;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+/// One thing that a call will do.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Effect {
+    /// Reads a file or lists a folder.
+    Read(ResolvedPath),
+    /// Creates, changes or deletes.
+    Write(ResolvedPath),
+    /// Runs a program.
+    Execute(Command),
+    /// Opens a network connection.
+    Connect(Host),
+    /// Something the host cannot predict.
+    Unknown {
+        /// What stood in the way.
+        why: String,
+    },
+}
+
+impl Effect {
+    /// An effect that cannot be predicted, because of `why`.
+    pub fn unknown(why: impl Into<String>) -> Self {
+        Self::Unknown { why: why.into() }
+    }
+
+    /// What stands for the effects of a tool that does not declare any.
+    pub fn undeclared(tool: &str) -> Self {
+        Self::unknown(format!("`{tool}` does not say what it does"))
+    }
+
+    /// Whether a call that has the effect `given` may be rewritten into one that has this effect.
+    pub fn lies_within(&self, given: &Self) -> bool {
+        match (self, given) {
+            (Self::Read(new), Self::Read(old) | Self::Write(old))
+            | (Self::Write(new), Self::Write(old)) => new.resolved.starts_with(&old.resolved),
+            (Self::Execute(new), Self::Execute(old)) => {
+                new.argv.first() == old.argv.first() && new.cwd == old.cwd
+            }
+            (Self::Connect(new), Self::Connect(old)) => new.to_string() == old.to_string(),
+            (Self::Unknown { why: new }, Self::Unknown { why: old }) => new == old,
+            _ => false,
+        }
+    }
+}
+
+impl fmt::Display for Effect {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Read(path) => write!(f, "read({})", path.shown),
+            Self::Write(path) => write!(f, "write({})", path.shown),
+            Self::Execute(command) if command.cwd == "." => write!(f, "execute({command})"),
+            Self::Execute(command) => write!(f, "execute({command}) in {}", command.cwd),
+            Self::Connect(host) => write!(f, "connect({host})"),
+            Self::Unknown { why } => write!(f, "unknown({why})"),
+        }
+    }
+}
+
+/// A path in the forms that rules need. Its JSON has only the form that is shown.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ResolvedPath {
+    /// The resolved path, relative to the workspace when inside it. The workspace itself is `.`.
+    #[serde(rename = "path")]
+    pub shown: String,
+    /// Absolute, with symlinks followed: the file that is really reached.
+    #[serde(skip)]
+    pub resolved: PathBuf,
+    /// Absolute, with symlinks left as the call wrote them.
+    #[serde(skip)]
+    pub written: PathBuf,
+}
+
+impl ResolvedPath {
+    /// Bundles the three forms of one path.
+    pub fn new(shown: String, resolved: PathBuf, written: PathBuf) -> Self {
+        Self { shown, resolved, written }
+    }
+}
+
+/// One program to run, after shell parsing.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Command {
+    /// The program as written, then its arguments, with quoting removed.
+    pub argv: Vec<String>,
+    /// The folder it runs in, in the form of [`ResolvedPath::shown`].
+    pub cwd: String,
+    /// For each word of `argv`, the bytes of the command line that spell it, where known.
+    #[serde(skip)]
+    pub spans: Vec<Option<Range<usize>>>,
+    /// The files that its arguments would name, should the program take them as paths.
+    #[serde(skip)]
+    pub operands: Vec<ResolvedPath>,
+}
+
+impl Command {
+    /// Running `argv` in `cwd`.
+    pub fn new(argv: Vec<String>, cwd: impl Into<String>) -> Self {
+        Self { argv, cwd: cwd.into(), spans: Vec::new(), operands: Vec::new() }
+    }
+}
+
+impl fmt::Display for Command {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for (index, word) in self.argv.iter().enumerate() {
+            let space = if index == 0 { "" } else { " " };
+            if word.is_empty() || word.contains(|c: char| c.is_whitespace() || c == '"') {
+                write!(f, "{space}{word:?}")?;
+            } else {
+                write!(f, "{space}{word}")?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The far end of a connection.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Host {
+    /// Lower case, with no trailing dot.
+    #[serde(rename = "host")]
+    pub name: String,
+    /// The port that is connected to.
+    pub port: u16,
+    /// Whether that port is the default of the URL's scheme.
+    pub default_port: bool,
+}
+
+impl Host {
+    /// The host `name` at `port`.
+    pub fn new(name: &str, port: u16, default_port: bool) -> Self {
+        Self { name: name.trim_end_matches('.').to_lowercase(), port, default_port }
+    }
+}
+
+impl fmt::Display for Host {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.default_port {
+            f.write_str(&self.name)
+        } else {
+            write!(f, "{}:{}", self.name, self.port)
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn effect(text: &str) -> Effect {
+        let (kind, rest) = text.split_once(' ').unwrap();
+        let path = || ResolvedPath::new(rest.into(), rest.into(), rest.into());
+        match kind {
+            "read" => Effect::Read(path()),
+            "write" => Effect::Write(path()),
+            "connect" => {
+                let (name, port) = rest.split_once(':').unwrap();
+                Effect::Connect(Host::new(
+                    name,
+                    port.parse().unwrap(),
+                    matches!(port, "80" | "443"),
+                ))
+            }
+            "unknown" => Effect::unknown(rest),
+            cwd => Effect::Execute(Command::new(rest.split(' ').map(Into::into).collect(), cwd)),
+        }
+    }
+
+    #[test]
+    fn an_effect_lies_within_another_only_if_it_reaches_no_further() {
+        for (given, new, within) in [
+            ("read /w/src", "read /w/src", true),
+            ("read /w/src", "read /w/src/a.rs", true),
+            ("read /w/src", "read /w/src2", false),
+            ("read /w/src", "read /w", false),
+            ("read /w/a", "write /w/a", false),
+            ("write /w/a", "read /w/a", true),
+            ("write /w/a", "write /w/a/b", true),
+            (". git push -f", ". git status", true),
+            (". git push", ". ./git push", false),
+            (". git push", "docs git push", false),
+            ("connect a.org:80", "connect A.org.:443", true),
+            ("connect a.org:443", "connect a.org:8443", false),
+            ("connect a.org:443", "connect b.a.org:443", false),
+            ("unknown $A", "unknown $A", true),
+            ("unknown $A", "unknown $B", false),
+            ("unknown $A", "read /w/a", false),
+        ] {
+            assert_eq!(effect(new).lies_within(&effect(given)), within, "{new} within {given}");
+        }
+    }
+}
