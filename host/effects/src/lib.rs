@@ -1,0 +1,29 @@
+//! Works out what a call will do: which files a path reaches, which host a URL names, and what a
+//! shell command line runs, reads and writes.
+//!
+//! This crate never knows about rules or plugins. It looks at the file system and changes nothing.
+
+mod shell;
+mod url;
+mod workspace;
+
+pub use shell::shell_effects;
+pub use url::parse_url;
+pub use workspace::Workspace;
+
+/// Why a call's effects cannot be worked out at all. Such a call is refused.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "each message says what its case and fields mean")]
+pub enum EffectError {
+    #[error("the path {path:?} cannot be used: {why}")]
+    Path { path: String, why: &'static str },
+    #[error("the URL cannot be used: {why}")]
+    Url { why: String },
+    #[error("the command holds a NUL character, which no shell can be given")]
+    Nul,
+    #[error("the command is over {limit} bytes long; write a script file instead")]
+    TooLong { limit: usize },
+    #[error("the command nests or does more than can be checked; split it into simpler ones")]
+    TooComplex,
+}

@@ -1,0 +1,195 @@
+//! Brings paths to the one form that rules, hooks and tools agree on.
+
+use std::ffi::OsString;
+use std::path::{Component, Path, PathBuf};
+use std::{env, fs, io};
+
+use tenter_core::ResolvedPath;
+
+use crate::EffectError;
+
+/// Linux gives up on a path after this many symlinks.
+const MAX_SYMLINKS: usize = 40;
+/// Linux refuses a longer path.
+const MAX_PATH_BYTES: usize = 4096;
+
+/// The folder that an agent works in, against which relative paths and rules are read.
+#[derive(Debug, Clone)]
+pub struct Workspace {
+    root: PathBuf,
+    home: Option<PathBuf>,
+}
+
+impl Workspace {
+    /// The workspace at `root`, with `~` standing for the user's home.
+    pub fn open(root: impl AsRef<Path>) -> io::Result<Self> {
+        let home = env::home_dir().map(|home| home.canonicalize().unwrap_or(home));
+        Ok(Self { root: root.as_ref().canonicalize()?, home })
+    }
+
+    /// Its absolute path, with symlinks followed.
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// What `~` stands for.
+    pub fn home(&self) -> Option<&Path> {
+        self.home.as_deref()
+    }
+
+    /// Finds the file that `path` reaches, whether or not it exists yet.
+    ///
+    /// A relative path starts at the workspace, and a leading `~` is the user's home.
+    pub fn resolve(&self, path: impl AsRef<Path>) -> Result<ResolvedPath, EffectError> {
+        let path = path.as_ref();
+        match (path.strip_prefix("~"), &self.home) {
+            (Ok(rest), Some(home)) => self.resolve_in(home, rest),
+            _ => self.resolve_in(&self.root, path),
+        }
+    }
+
+    /// Like [`Self::resolve`], from the absolute folder `cwd` and with no meaning given to `~`.
+    pub(crate) fn resolve_in(&self, cwd: &Path, path: &Path) -> Result<ResolvedPath, EffectError> {
+        let unusable = |why| EffectError::Path {
+            path: path.to_string_lossy().chars().take(200).collect(),
+            why,
+        };
+        let bytes = path.as_os_str().as_encoded_bytes();
+        if bytes.contains(&0) {
+            return Err(unusable("it holds a NUL character"));
+        }
+        if bytes.len() > MAX_PATH_BYTES {
+            return Err(unusable("it is too long"));
+        }
+        let absolute = cwd.join(path);
+        let resolved = follow_symlinks(&absolute).map_err(unusable)?;
+        Ok(ResolvedPath::new(self.show(&resolved), resolved, tidy(&absolute)))
+    }
+
+    fn show(&self, resolved: &Path) -> String {
+        match resolved.strip_prefix(&self.root) {
+            Ok(inside) if inside.as_os_str().is_empty() => ".".into(),
+            Ok(inside) => inside.to_string_lossy().into_owned(),
+            Err(_) => resolved.to_string_lossy().into_owned(),
+        }
+    }
+
+    /// The branch that is checked out in the git repository around the workspace, if any.
+    pub fn git_branch(&self) -> Option<String> {
+        let dot_git = self.root.ancestors().map(|dir| dir.join(".git")).find(|git| git.exists())?;
+        // In a linked worktree or a submodule, `.git` is a file that points at the real folder.
+        let git_dir = match read_small_file(&dot_git) {
+            Some(link) => dot_git.with_file_name(link.strip_prefix("gitdir:")?.trim()),
+            None => dot_git,
+        };
+        let head = read_small_file(&git_dir.join("HEAD"))?;
+        let branch = head.strip_prefix("ref: refs/heads/")?.trim();
+        // A repository in the reftable format has this stand-in for a HEAD.
+        (branch != ".invalid").then(|| branch.to_owned())
+    }
+}
+
+fn read_small_file(path: &Path) -> Option<String> {
+    let file = path.metadata().ok()?;
+    (file.is_file() && file.len() <= MAX_PATH_BYTES as u64)
+        .then(|| fs::read_to_string(path).ok())?
+}
+
+/// Resolves an absolute path as the kernel would, but goes on past parts that do not exist.
+fn follow_symlinks(path: &Path) -> Result<PathBuf, &'static str> {
+    fn parts_last_first(path: &Path) -> impl Iterator<Item = OsString> {
+        path.components().rev().map(|part| part.as_os_str().to_owned())
+    }
+    let mut ahead: Vec<OsString> = parts_last_first(path).collect();
+    let mut reached = PathBuf::new();
+    let mut symlinks = 0;
+    while let Some(part) = ahead.pop() {
+        if part == ".." {
+            reached.pop();
+        } else if part != "." {
+            reached.push(part);
+            if reached.as_os_str().len() >= MAX_PATH_BYTES {
+                // The kernel could still walk there by way of symlinks, but this walk cannot look.
+                return Err("it is too long once its symlinks are followed");
+            }
+            if let Ok(target) = fs::read_link(&reached) {
+                symlinks += 1;
+                if symlinks > MAX_SYMLINKS {
+                    return Err("its symlinks form a loop");
+                }
+                reached.pop();
+                ahead.extend(parts_last_first(&target));
+            }
+        }
+    }
+    Ok(reached)
+}
+
+/// Removes `.` and `..` without looking at the file system.
+pub(crate) fn tidy(path: &Path) -> PathBuf {
+    let mut tidied = PathBuf::new();
+    for part in path.components() {
+        if part == Component::ParentDir {
+            tidied.pop();
+        } else {
+            tidied.push(part);
+        }
+    }
+    tidied
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::fs::symlink;
+
+    use super::*;
+
+    #[test]
+    fn paths_resolve_to_the_file_they_reach() {
+        let top = tempfile::tempdir().unwrap();
+        let top = top.path().canonicalize().unwrap();
+        fs::create_dir_all(top.join("work/src/deep")).unwrap();
+        symlink("work", top.join("alias")).unwrap();
+        symlink(".env", top.join("work/notes")).unwrap();
+        symlink("src/deep", top.join("work/deep")).unwrap();
+        symlink(top.join("outside"), top.join("work/out")).unwrap();
+        symlink("loop", top.join("work/loop")).unwrap();
+        let workspace = Workspace::open(top.join("alias")).unwrap();
+        let outside = top.join("outside/new");
+
+        for (path, shown) in [
+            ("", Some(".")),
+            ("./src//a.rs", Some("src/a.rs")),
+            ("notes", Some(".env")),
+            ("missing/../notes", Some(".env")),
+            ("deep/../a.rs", Some("src/a.rs")),
+            ("../alias/src", Some("src")),
+            ("out/new", outside.to_str()),
+            ("loop", None),
+            ("a\0b", None),
+        ] {
+            let found = workspace.resolve(path).ok().map(|path| path.shown);
+            assert_eq!(found.as_deref(), shown, "{path:?}");
+        }
+    }
+
+    #[test]
+    fn the_branch_is_found_from_a_subfolder_and_a_linked_worktree() {
+        let top = tempfile::tempdir().unwrap();
+        let write = |path: &str, text: &str| {
+            let path = top.path().join(path);
+            fs::create_dir_all(path.parent().unwrap()).unwrap();
+            fs::write(path, text).unwrap();
+        };
+        write("repo/.git/HEAD", "ref: refs/heads/fix/it\n");
+        write("repo/src/a.rs", "");
+        write("repo/.git/worktrees/w/HEAD", "ref: refs/heads/other\n");
+        write("linked/.git", "gitdir: ../repo/.git/worktrees/w\n");
+        write("detached/.git/HEAD", "0123456789012345678901234567890123456789\n");
+
+        let branch = |dir| Workspace::open(top.path().join(dir)).unwrap().git_branch();
+        assert_eq!(branch("repo/src").as_deref(), Some("fix/it"));
+        assert_eq!(branch("linked").as_deref(), Some("other"));
+        assert_eq!(branch("detached"), None);
+    }
+}
