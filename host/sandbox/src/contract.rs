@@ -1,0 +1,133 @@
+//! Checks a component against `wit/plugin.wit` at load, without running any of it.
+
+use std::collections::BTreeMap;
+
+use tenter_core::Hook;
+use wasmtime::component::types::{ComponentFunc, ComponentItem};
+use wasmtime::component::{Component, ComponentExportIndex, InstancePre, Linker};
+
+use crate::bindings::wit::{CallOutcome, Region, RegionsOutcome, Scope, TextOutcome, ToolCall};
+use crate::bindings::{Definition, Reply, ToolResult};
+use crate::host::Guest;
+use crate::{Limits, LoadError};
+
+/// The version of `tenter:plugin` that this host implements.
+pub(crate) const VERSION: &str = "1.0.0";
+const PACKAGE: &str = "tenter:plugin/";
+
+/// Where a component's entry points are, found once so that a call needs no look-up by name.
+#[derive(Default)]
+pub(crate) struct Exports {
+    pub(crate) hooks: BTreeMap<Hook, ComponentExportIndex>,
+    pub(crate) describe: Option<ComponentExportIndex>,
+    pub(crate) call: Option<ComponentExportIndex>,
+}
+
+/// Refuses what is plainly no component, before a compiler is started for it.
+pub(crate) fn check_header(wasm: &[u8], limits: &Limits) -> Result<(), LoadError> {
+    match wasm {
+        _ if wasm.len() > limits.component_bytes() => {
+            Err(LoadError::TooLarge { limit_mib: limits.component_mib.get() })
+        }
+        [] => Err(LoadError::Empty),
+        [0, b'a', b's', b'm', 1, 0, 0, 0, ..] => Err(LoadError::CoreModule),
+        [0, b'a', b's', b'm', ..] => Ok(()),
+        _ => Err(LoadError::NotWasm),
+    }
+}
+
+pub(crate) fn link(
+    component: &Component,
+    linker: &Linker<Guest>,
+) -> Result<(InstancePre<Guest>, Exports), LoadError> {
+    let (ty, engine) = (component.component_type(), component.engine());
+    for (item, _) in ty.imports(engine).chain(ty.exports(engine)) {
+        interface_of(item)?;
+    }
+    let linked = linker
+        .instantiate_pre(component)
+        .map_err(|error| LoadError::MissingImport { why: format!("{error:#}") })?;
+
+    let mut exports = Exports::default();
+    for (item, _) in ty.exports(engine) {
+        let export = Export { linked: &linked, item };
+        match interface_of(item)? {
+            None => {}
+            Some("tools") => {
+                exports.describe = Some(export.function("describe", check::<(), Vec<Definition>>)?);
+                exports.call =
+                    Some(export.function(
+                        "call",
+                        check::<(Scope, String, String), Result<String, String>>,
+                    )?);
+            }
+            Some(interface) => {
+                let hook = Hook::ALL.iter().find(|hook| hook.name() == interface);
+                let hook = *hook.ok_or_else(|| LoadError::UnknownExport { item: item.into() })?;
+                exports.hooks.insert(hook, export.function("handle", signature(hook))?);
+            }
+        }
+    }
+    if exports.hooks.is_empty() && exports.call.is_none() {
+        return Err(LoadError::NoExports);
+    }
+    Ok((linked, exports))
+}
+
+/// The interface that `item` names, if it is of our package.
+fn interface_of(item: &str) -> Result<Option<&str>, LoadError> {
+    match item.strip_prefix(PACKAGE).map(|rest| rest.split_once('@')) {
+        None => Ok(None),
+        Some(Some((interface, VERSION))) => Ok(Some(interface)),
+        Some(_) => Err(LoadError::OtherContract { item: item.into() }),
+    }
+}
+
+type Check = fn(&ComponentFunc, &InstancePre<Guest>) -> wasmtime::Result<()>;
+
+/// Linking checks imports only. A mistyped export would otherwise fail on its first call.
+fn check<Params, Answer>(
+    function: &ComponentFunc,
+    linked: &InstancePre<Guest>,
+) -> wasmtime::Result<()>
+where
+    Params: wasmtime::component::ComponentNamedList + wasmtime::component::Lower,
+    Answer: wasmtime::component::Lift,
+{
+    function.typecheck::<Params, (Answer,)>(&linked.instance_type())
+}
+
+fn signature(hook: Hook) -> Check {
+    match hook {
+        Hook::OnStageEnter | Hook::BeforeInference | Hook::OnStageExit => {
+            check::<(Scope, Vec<Region>), RegionsOutcome>
+        }
+        Hook::AfterInference => check::<(Scope, Reply), TextOutcome>,
+        Hook::OnToolCall => check::<(Scope, ToolCall), CallOutcome>,
+        Hook::OnToolResult => check::<(Scope, ToolCall, ToolResult), TextOutcome>,
+        Hook::OnDoomLoop => check::<(Scope, ToolCall, u32), TextOutcome>,
+        _ => check::<(Scope, String), TextOutcome>,
+    }
+}
+
+/// One exported interface.
+struct Export<'a> {
+    linked: &'a InstancePre<Guest>,
+    item: &'a str,
+}
+
+impl Export<'_> {
+    fn function(&self, name: &str, check: Check) -> Result<ComponentExportIndex, LoadError> {
+        let mistyped = |why| LoadError::MistypedExport { item: self.item.into(), why };
+        let component = self.linked.component();
+        let interface = component.get_export_index(None, self.item);
+        match interface.and_then(|interface| component.get_export(Some(&interface), name)) {
+            Some((ComponentItem::ComponentFunc(function), index)) => {
+                check(&function, self.linked)
+                    .map_err(|error| mistyped(format!("in `{name}`, {error:#}")))?;
+                Ok(index)
+            }
+            _ => Err(mistyped(format!("it has no function `{name}`"))),
+        }
+    }
+}
