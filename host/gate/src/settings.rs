@@ -1,0 +1,47 @@
+//! What a gate is built from.
+
+use std::num::NonZeroU32;
+use std::path::PathBuf;
+
+use serde::Deserialize;
+use serde_spanned::Spanned;
+use tenter_core::Verdict;
+
+/// The `[gate]` table of a config.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    pub(crate) default: Verdict,
+    pub(crate) allow: Vec<Spanned<String>>,
+    pub(crate) ask: Vec<Spanned<String>>,
+    pub(crate) deny: Vec<Spanned<String>>,
+    pub(crate) private: Vec<Spanned<String>>,
+    pub(crate) ask_timeout_ms: NonZeroU32,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            default: Verdict::Ask,
+            allow: Vec::new(),
+            ask: Vec::new(),
+            deny: Vec::new(),
+            private: Vec::new(),
+            ask_timeout_ms: const { NonZeroU32::new(300_000).expect("it is not zero") },
+        }
+    }
+}
+
+/// The paths that rules are read against. All are absolute.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct Places {
+    /// Where relative patterns start, with symlinks followed.
+    pub workspace: PathBuf,
+    /// What `~` stands for, with symlinks followed.
+    pub home: Option<PathBuf>,
+    /// Never written, whatever the rules say: the config, plugins and the lock file.
+    pub read_only: Vec<PathBuf>,
+    /// Never read or written, with all beneath them: Tenter's own home.
+    pub closed: Vec<PathBuf>,
+}

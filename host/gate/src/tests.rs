@@ -1,0 +1,229 @@
+use std::path::Path;
+
+use tenter_core::{Command, Effect, Host, ResolvedPath, ToolCall, Verdict};
+
+use crate::*;
+
+fn gate(config: &str) -> Result<Gate, RuleError> {
+    let places = Places {
+        workspace: "/w[1]".into(),
+        home: Some("/home/u".into()),
+        read_only: vec!["/w[1]/tenter.toml".into()],
+        closed: vec!["/home/u/.tenter".into()],
+    };
+    Gate::new(&toml::from_str(config).unwrap(), config, places)
+}
+
+/// `a` is a plain path, and `a>b` a symlink at `a` that leads to `b`.
+fn path(text: &str) -> ResolvedPath {
+    let (written, resolved) = text.split_once('>').unwrap_or((text, text));
+    let absolute = |path: &str| Path::new("/w[1]").join(path).components().collect();
+    ResolvedPath::new(resolved.into(), absolute(resolved), absolute(written))
+}
+
+fn effect(text: &str) -> Effect {
+    match text.split_once(' ').unwrap() {
+        ("read", rest) => Effect::Read(path(rest)),
+        ("write", rest) => Effect::Write(path(rest)),
+        ("connect", rest) => Effect::Connect(match rest.split_once(':') {
+            Some((name, port)) => Host::new(name, port.parse().unwrap(), false),
+            None => Host::new(rest, 443, true),
+        }),
+        ("run", rest) => {
+            let mut command = Command::new(rest.split(' ').map(Into::into).collect(), ".");
+            command.operands = rest.split(' ').skip(1).map(path).collect();
+            Effect::Execute(command)
+        }
+        (_, why) => Effect::unknown(why),
+    }
+}
+
+/// Effects are joined by `; `.
+fn request(effects: &str) -> Request {
+    let effects = effects.split_terminator("; ").map(effect).collect();
+    Request::new(ToolCall::new("1", "tool", Default::default()), Some(effects))
+}
+
+#[track_caller]
+fn check(config: &str, rows: &[(&str, &str)]) {
+    let gate = gate(config).unwrap();
+    for (effects, want) in rows {
+        let ruling = gate.rule(&request(effects));
+        assert_eq!(ruling.verdict.to_string(), *want, "{effects}: {}", ruling.reason);
+    }
+}
+
+#[test]
+fn the_strictest_rule_and_the_strictest_effect_decide() {
+    check(
+        "allow = ['read(**)', 'write(src/**)']\nask = ['write(src/gen/**)']\ndeny = ['write(src/gen/key)']",
+        &[
+            ("", "allow"),
+            ("write src/a", "allow"),
+            ("write src/gen/a", "ask"),
+            ("write src/gen/key", "deny"),
+            ("write other", "ask"),
+            ("read a; write other", "ask"),
+            ("write other; write src/gen/key; read a", "deny"),
+        ],
+    );
+}
+
+#[test]
+fn unknown_gets_the_default_but_at_least_ask() {
+    check("default = 'allow'", &[("read a", "allow"), ("unknown x", "ask")]);
+    check("default = 'deny'", &[("unknown x", "deny")]);
+}
+
+#[test]
+fn path_patterns() {
+    check(
+        "allow = ['read(**)', 'write(./src/)', 'write(*.md)', 'write(/tmp/**)', 'write(~/notes)']\ndeny = ['read(**/.env)']",
+        &[
+            ("read .", "allow"),
+            ("read /etc/passwd", "ask"),
+            ("read out>/etc/passwd", "ask"),
+            ("read .env", "deny"),
+            ("read app/.ENV", "deny"),
+            ("read /W[1]/.env", "deny"),
+            ("read notes>.env", "deny"),
+            ("read .env>elsewhere", "deny"),
+            ("read .env.sample", "allow"),
+            ("write src", "allow"),
+            ("write SRC/a", "ask"),
+            ("write src/a>other", "ask"),
+            ("write a.md", "allow"),
+            ("write docs/a.md", "ask"),
+            ("write /tmp/a", "allow"),
+            ("write /home/u/notes", "allow"),
+        ],
+    );
+}
+
+#[test]
+fn no_rule_opens_tenters_own_files() {
+    check(
+        "allow = ['read(/**)', 'write(/**)', 'execute(*)']",
+        &[
+            ("read tenter.toml", "allow"),
+            ("write tenter.toml", "deny"),
+            ("write link>Tenter.toml", "deny"),
+            ("read /home/u/.tenter/cache/a", "deny"),
+            ("write /home/u/.tenter", "deny"),
+            ("run sed -i tenter.toml", "ask"),
+        ],
+    );
+}
+
+#[test]
+fn host_patterns() {
+    check(
+        "allow = ['connect(Docs.org.)', 'connect(*.ok.org)', 'connect(localhost:8080)']\ndeny = ['connect(*.bad.org)']",
+        &[
+            ("connect docs.org", "allow"),
+            ("connect docs.org:8443", "ask"),
+            ("connect a.b.ok.org", "allow"),
+            ("connect ok.org", "ask"),
+            ("connect notok.org", "ask"),
+            ("connect localhost:8080", "allow"),
+            ("connect localhost", "ask"),
+            ("connect a.bad.org:8443", "deny"),
+        ],
+    );
+}
+
+#[test]
+fn allowing_a_command_is_literal() {
+    check(
+        "allow = ['execute(ls *)', 'execute(git log)', 'execute(cat *)']\ndeny = ['read(.env)']",
+        &[
+            ("run ls", "allow"),
+            ("run ls -l", "allow"),
+            ("run lsof", "ask"),
+            ("run ./ls", "ask"),
+            ("run git log", "allow"),
+            ("run git log -p", "ask"),
+            ("run cat .env", "ask"),
+        ],
+    );
+}
+
+#[test]
+fn denying_a_command_looks_harder() {
+    check(
+        "default = 'allow'\ndeny = ['execute(git push *)', 'execute(rm -rf *)', 'execute(git reset --hard)', 'execute(cargo publish *)']",
+        &[
+            ("run git push", "deny"),
+            ("run /usr/bin/GIT push origin", "deny"),
+            ("run git -C docs --no-pager push origin", "deny"),
+            ("run git stash push", "allow"),
+            ("run git log --grep push", "allow"),
+            ("run rm a -f -r", "deny"),
+            ("run rm -r a", "allow"),
+            ("run git reset -q --har", "deny"),
+            ("run git reset --soft", "allow"),
+            ("run cargo +nightly publish", "deny"),
+        ],
+    );
+}
+
+#[test]
+fn call_rules_tighten_any_tool_and_allow_only_one_that_declares_nothing() {
+    let verdict = |config, effects: Option<&str>| {
+        let mut request = request(effects.unwrap_or(""));
+        request.effects = request.effects.filter(|_| effects.is_some());
+        gate(config).unwrap().rule(&request).verdict
+    };
+    assert_eq!(verdict("default = 'allow'", None), Verdict::Ask);
+    assert_eq!(verdict("allow = ['call(tool)']", None), Verdict::Allow);
+    assert_eq!(verdict("allow = ['call(tool)']", Some("read a")), Verdict::Ask);
+    assert_eq!(verdict("deny = ['call(to*)']", Some("")), Verdict::Deny);
+}
+
+#[test]
+fn with_both_taints_what_could_send_data_out_asks() {
+    let gate = gate("default = 'allow'\nprivate = ['customers/**']").unwrap();
+    for (effects, private, untrusted, want) in [
+        ("connect a.org", true, false, Verdict::Allow),
+        ("connect a.org", false, true, Verdict::Allow),
+        ("connect a.org", true, true, Verdict::Ask),
+        ("write a", true, true, Verdict::Allow),
+        ("read customers/a; run wc", false, true, Verdict::Ask),
+        ("run curl customers/a", false, true, Verdict::Ask),
+    ] {
+        let mut request = request(effects);
+        if private {
+            request.taint.mark_private();
+        }
+        if untrusted {
+            request.taint.mark_untrusted();
+        }
+        assert_eq!(gate.rule(&request).verdict, want, "{effects}");
+    }
+}
+
+#[test]
+fn a_demand_to_confirm_never_lifts_a_denial() {
+    let gate = gate("allow = ['read(a)']\ndeny = ['read(b)']").unwrap();
+    let admit = |effects| gate.admit(Request { confirm: Some("why".into()), ..request(effects) }).1;
+    assert!(matches!(admit("read a"), Admission::Ask(_)));
+    assert!(matches!(admit("read b"), Admission::Denied));
+}
+
+#[test]
+fn a_rule_that_makes_no_sense_is_an_error_with_a_fix() {
+    for (rule, says) in [
+        ("git push", "is not a rule"),
+        ("exec(ls)", "did you mean `execute(ls)`?"),
+        ("read()", "has no pattern"),
+        ("read(../a)", "can never match"),
+        ("read(a[)", "is not a pattern"),
+        ("execute(git push*)", "whole words"),
+        ("execute(curl | sh)", "one rule for each"),
+        ("connect(https://a.org)", "no scheme or path"),
+        ("connect(a.*.org)", "does not name a host"),
+    ] {
+        let error = gate(&format!("deny = ['{rule}']")).unwrap_err();
+        assert!(format!("{} {}", error.problem, error.fix).contains(says), "{rule}: {error:?}");
+    }
+}
