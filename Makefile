@@ -1,0 +1,47 @@
+# Everything that is built or installed goes outside the checkout.
+export CARGO_TARGET_DIR ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/tenter/target
+
+TENTER = "$(CARGO_TARGET_DIR)/debug/tenter"
+GUESTS = $(CARGO_TARGET_DIR)/guests
+WITH_WASM = CARGO_TARGET_DIR="$(GUESTS)" "$(CURDIR)/.ci/with-wasm"
+STOCK = budget git-guard redact text
+
+.PHONY: demo test lint build install stock check-install
+
+## Watch plugins narrow, veto, fail to approve, and run out of fuel.
+demo: build
+	@$(TENTER) demo
+
+## The tests build their guests from source, so this first sees to a wasm toolchain.
+test:
+	.ci/with-wasm true
+	cargo test --workspace --locked
+
+lint:
+	cargo fmt --all --check
+	cargo clippy --workspace --all-targets --locked -- -D warnings
+	RUSTDOCFLAGS="-D warnings" cargo doc --workspace --no-deps --lib --locked
+	for guests in guest-examples tests/guests/probe; do \
+	    (cd $$guests && cargo fmt --all --check && \
+	     $(WITH_WASM) cargo clippy --locked --target wasm32-unknown-unknown -- -D warnings) || exit 1; \
+	done
+
+build:
+	cargo build --workspace --locked
+
+## Put `tenter` on the PATH, by way of cargo's own folder.
+install:
+	cargo install --locked --path host/cli
+
+## Rebuild the committed plugins. The remapping keeps this machine's paths out of them.
+stock: build
+	cd guest-examples && $(WITH_WASM) cargo fetch --locked
+	RUSTFLAGS="$$(for sources in "$${CARGO_HOME:-$$HOME/.cargo}"/registry/src/*; do \
+	    printf -- '--remap-path-prefix=%s=crates ' "$$sources"; done)" \
+	    $(WITH_WASM) $(TENTER) plugin build guest-examples --out "$(GUESTS)/stock"
+	for name in $(STOCK); do cp "$(GUESTS)/stock/$$name.wasm" host/engine/stock/; done
+	cp "$(GUESTS)/stock/rogue.wasm" host/cli/assets/
+
+## Install the last commit from git and from packaged crates, and use both outside the checkout.
+check-install:
+	.ci/check-install
