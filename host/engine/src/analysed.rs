@@ -1,0 +1,109 @@
+//! A call that fits its schema, with its effects worked out. Only such a call is shown to hooks.
+
+use serde_json::{Value, json};
+use tenter_core::{Arguments, Effect, Fault, ToolCall, closest};
+use tenter_sandbox::{Change, Input};
+
+use crate::chain::{Subject, text_of};
+use crate::engine::Registered;
+use crate::plugin::Plugin;
+use crate::proposal::parse_object;
+use crate::{Engine, Grant};
+
+#[derive(Debug, Clone)]
+pub(crate) struct Analysed {
+    pub(crate) call: ToolCall,
+    /// What hooks are shown: one `unknown` if the tool does not declare its effects.
+    pub(crate) effects: Vec<Effect>,
+    pub(crate) declared: bool,
+    metadata: String,
+}
+
+impl Engine {
+    /// The error is worded for the model.
+    pub(crate) fn tool(&self, name: &str) -> Result<&Registered, String> {
+        self.inner.tools.iter().find(|tool| tool.definition.name == name).ok_or_else(|| {
+            let hint =
+                closest(name, self.tool_names()).map(|near| format!("; did you mean `{near}`?"));
+            format!("there is no tool named {name:?}{}", hint.unwrap_or_default())
+        })
+    }
+
+    /// The error is worded for the model.
+    pub(crate) fn analyse(&self, call: &ToolCall) -> Result<Analysed, String> {
+        let registered = self.tool(&call.name)?;
+        registered
+            .schema
+            .check(&call.arguments)
+            .map_err(|why| format!("the arguments do not fit `{}`: {why}", call.name))?;
+        let effects =
+            registered.tool.effects(call, self.workspace()).map_err(|error| error.to_string())?;
+        let declared = effects.is_some();
+        let effects = effects.unwrap_or_else(|| vec![Effect::undeclared(&call.name)]);
+        let metadata = json!({ "spans": effects.iter().map(spans).collect::<Value>() }).to_string();
+        Ok(Analysed { call: call.clone(), effects, declared, metadata })
+    }
+}
+
+fn spans(effect: &Effect) -> Value {
+    match effect {
+        Effect::Execute(command) => command
+            .spans
+            .iter()
+            .map(|span| json!(span.as_ref().map(|span| [span.start, span.end])))
+            .collect(),
+        _ => Value::Null,
+    }
+}
+
+impl Analysed {
+    pub(crate) fn for_hook(&self) -> tenter_sandbox::Subject<'_> {
+        tenter_sandbox::Subject::new(&self.call, &self.effects, &self.metadata)
+    }
+
+    /// The same call with other arguments. Its id and tool cannot change.
+    pub(crate) fn with(&self, arguments: Arguments, engine: &Engine) -> Result<Self, String> {
+        engine.analyse(&ToolCall::new(&self.call.id, &self.call.name, arguments))
+    }
+
+    /// Guarantee 2: unless `plugin` may redirect, each effect lies within one of the call it was `given`.
+    pub(crate) fn check_narrows(&self, given: &Self, plugin: &Plugin) -> Result<(), Fault> {
+        let wider =
+            self.effects.iter().find(|new| !given.effects.iter().any(|old| new.lies_within(old)));
+        match wider {
+            Some(effect) if !plugin.may(Grant::Redirect) => {
+                Err(Fault::Widened { effect: effect.to_string() })
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+impl Subject for Analysed {
+    fn input(&self) -> Input<'_> {
+        Input::ToolCall(self.for_hook())
+    }
+
+    fn changed(
+        &self,
+        change: Change,
+        plugin: &Plugin,
+        engine: &Engine,
+    ) -> Result<Option<Self>, Fault> {
+        let arguments = parse_object(&text_of(change)?).map_err(Fault::malformed)?;
+        if arguments == self.call.arguments {
+            return Ok(None);
+        }
+        let rewritten = self.with(arguments, engine).map_err(Fault::malformed)?;
+        rewritten.check_narrows(self, plugin)?;
+        Ok(Some(rewritten))
+    }
+
+    fn tool(&self) -> Option<&str> {
+        Some(&self.call.name)
+    }
+
+    fn arguments(&self) -> Option<Arguments> {
+        Some(self.call.arguments.clone())
+    }
+}

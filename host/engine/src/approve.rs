@@ -1,0 +1,141 @@
+//! The last look before a tool runs: effects afresh, the gate, and if need be a person.
+
+use async_trait::async_trait;
+use tenter_core::{Arguments, Decision, Event, RuledEffect};
+use tenter_gate::{Admission, Approved};
+
+use crate::Run;
+use crate::analysed::Analysed;
+use crate::judge::Screened;
+
+/// Puts the gate's questions to a person.
+#[async_trait]
+pub trait Approver: Send + Sync {
+    /// Whether the call in `decision` may run. It is the final call, exactly as the tool would get it.
+    ///
+    /// The future is dropped when the run is cancelled, or when `gate.ask_timeout_ms` is up.
+    async fn approve(&self, decision: &Decision) -> Answer;
+}
+
+/// What a person said.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Answer {
+    /// Run this call.
+    Once,
+    /// Do not, and tell the model this, if anything.
+    No(Option<String>),
+}
+
+impl Run {
+    /// Takes a screened call through the gate as things stand now. The error is worded for the model.
+    pub(crate) async fn approve(
+        &self,
+        screened: &mut Screened,
+    ) -> Result<(Approved, Vec<RuledEffect>), String> {
+        // Earlier calls of the reply may have moved a symlink or changed the branch.
+        if let Err(reason) = self.refresh(screened).await {
+            return Err(self.deny(self.overruled(screened, reason)));
+        }
+        self.pass_gate(screened).await
+    }
+
+    /// Has a running call's next step judged like a call of its own.
+    pub(crate) async fn follow(
+        &self,
+        running: &Screened,
+        arguments: Arguments,
+    ) -> Result<(), String> {
+        let analysed = running.analysed.with(arguments, &self.engine)?;
+        if analysed.declared && analysed.effects == running.analysed.effects {
+            return Ok(());
+        }
+        let mut next = Screened { analysed, edits: Vec::new(), record: running.record.clone() };
+        next.record.trail.clear();
+        next.record.demands.clear();
+        if let Err(reason) = self.second_look(&next.analysed, &mut next.record, usize::MAX).await {
+            return Err(self.deny(self.overruled(&next, reason)));
+        }
+        self.pass_gate(&next).await.map(drop)
+    }
+
+    /// Announces a denial, and gives its reason.
+    pub(crate) fn deny(&self, decision: Decision) -> String {
+        let reason = decision.reason.clone();
+        self.emit(&Event::ToolJudged(decision));
+        reason
+    }
+
+    /// Works the effects out again. If hooks were shown something else, they take a second look.
+    async fn refresh(&self, screened: &mut Screened) -> Result<(), String> {
+        let now = self.engine.analyse(&screened.analysed.call)?;
+        let changed = now.effects != screened.analysed.effects;
+        screened.analysed = now;
+        if screened.record.looks.is_empty() {
+            return Ok(());
+        }
+        let git_branch = self.engine.workspace().git_branch();
+        if !changed && git_branch == screened.record.git_branch {
+            return Ok(());
+        }
+        screened.record.git_branch = git_branch;
+        self.check_rewrites_still_narrow(screened)?;
+        self.second_look(&screened.analysed, &mut screened.record, usize::MAX).await
+    }
+
+    fn check_rewrites_still_narrow(&self, screened: &Screened) -> Result<(), String> {
+        let mut rewritten: Analysed = screened.analysed.clone();
+        for (index, given) in screened.edits.iter().rev() {
+            let plugin = &self.engine.inner.plugins[*index];
+            let given = self.engine.analyse(&given.call)?;
+            rewritten.check_narrows(&given, plugin).map_err(|fault| self.blame(plugin, &fault))?;
+            rewritten = given;
+        }
+        Ok(())
+    }
+
+    async fn pass_gate(&self, screened: &Screened) -> Result<(Approved, Vec<RuledEffect>), String> {
+        let (ruling, admission) = self.engine.inner.gate.admit(self.request(screened));
+        let reads_private = ruling.reads_private;
+        let decision = screened.decision(ruling);
+        self.emit(&Event::ToolJudged(decision.clone()));
+        let approved = match admission {
+            Admission::Allowed(approved) => approved,
+            Admission::Denied => return Err(format!("the gate denies {}", decision.reason)),
+            Admission::Ask(pending) => {
+                self.ask(&decision, screened).await?;
+                pending.confirm()
+            }
+        };
+        if reads_private {
+            self.memory().taint.mark_private();
+        }
+        Ok((approved, decision.effects))
+    }
+
+    async fn ask(&self, decision: &Decision, screened: &Screened) -> Result<(), String> {
+        let unanswered = |why: &str| {
+            // The reason may hold a plugin's words, and is about to reach the model.
+            for (index, _) in &screened.record.demands {
+                self.heard_from(&self.engine.inner.plugins[*index]);
+            }
+            format!("it needs a person's approval ({}), and {why}", decision.reason)
+        };
+        let approver =
+            self.options.approver.as_ref().ok_or_else(|| unanswered("there is no one to ask"))?;
+        match tokio::time::timeout(self.engine.inner.gate.ask_timeout(), approver.approve(decision))
+            .await
+        {
+            Err(_) => Err(unanswered("no one answered in time")),
+            Ok(Answer::No(None)) => Err("the user said no".into()),
+            Ok(Answer::No(Some(message))) => Err(format!("the user said no: {message}")),
+            // The yes was for the effects that were shown, and a person can take minutes.
+            Ok(Answer::Once)
+                if self.engine.analyse(&decision.call)?.effects != screened.analysed.effects =>
+            {
+                Err("what it would do changed while the user was being asked".into())
+            }
+            Ok(Answer::Once) => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,248 @@
+//! The text of `tenter.toml`, from which each layer reads its own tables.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::{error, fmt};
+
+use serde::de::DeserializeOwned;
+use tenter_core::closest;
+use toml::de::{DeTable, ValueDeserializer};
+
+/// Every layer's tables. A program that reads only some must still refuse `[[plugins]]`, or it
+/// would run unguarded.
+const TABLES: &[&str] = &["model", "plugin", "gate", "stage", "agent", "engine", "tools"];
+const MAX_BYTES: u64 = 1 << 20;
+
+/// A config that is valid TOML and has no unknown table.
+#[derive(Debug, Clone)]
+pub struct Config {
+    path: PathBuf,
+    text: Arc<str>,
+}
+
+impl Config {
+    /// Reads the file at `path`. It may be UTF-8 or, with a byte order mark, UTF-16.
+    pub fn read(path: impl AsRef<Path>) -> Result<Self, ConfigError> {
+        let unread = Self { path: path.as_ref().to_owned(), text: "".into() };
+        let mut bytes = Vec::new();
+        File::open(&unread.path)
+            .and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes))
+            .map_err(|error| {
+                let missing = error.kind() == io::ErrorKind::NotFound;
+                let error = unread.error(None, format!("cannot be read: {error}"));
+                if missing {
+                    error.fix("run `tenter init` to write one, or name another with `--config`")
+                } else {
+                    error
+                }
+            })?;
+        if bytes.len() as u64 > MAX_BYTES {
+            return Err(unread.error(None, "is larger than 1 MiB"));
+        }
+        let text = decode(&bytes).map_err(|(text, at)| {
+            let config = Self { text: text.into(), ..unread.clone() };
+            config.error(at.map(|at| at..at), "is not valid UTF-8").fix("save it as UTF-8")
+        })?;
+        Self::parse(unread.path, &text)
+    }
+
+    /// Takes `text` as if it had been read from `path`, against which its file paths are resolved.
+    pub fn parse(path: impl Into<PathBuf>, text: &str) -> Result<Self, ConfigError> {
+        let config = Self { path: path.into(), text: text.trim_start_matches('\u{feff}').into() };
+        for key in config.root()?.keys() {
+            let name: &str = key.get_ref();
+            if !TABLES.contains(&name) {
+                let error = config.error(key.span(), format!("unknown table `{name}`"));
+                return Err(error.suggest(name, TABLES.iter().copied()));
+            }
+        }
+        Ok(config)
+    }
+
+    /// The file that it came from.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Where a path that is written in the config leads.
+    pub fn locate(&self, path: impl AsRef<Path>) -> PathBuf {
+        match (path.as_ref().strip_prefix("~"), std::env::home_dir()) {
+            (Ok(rest), Some(home)) => home.join(rest),
+            _ => self.path.parent().unwrap_or(Path::new("")).join(path),
+        }
+    }
+
+    /// Reads the table or array of tables `name`. Fields of type `toml::Spanned` get their place.
+    pub fn table<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>, ConfigError> {
+        let Some(value) = self.root()?.remove(name) else { return Ok(None) };
+        let is_array = value.get_ref().is_array();
+        let span = value.span();
+        T::deserialize(ValueDeserializer::from(value)).map(Some).map_err(|error| {
+            let wrong_brackets =
+                error.span() == Some(span) && error.message().starts_with("invalid");
+            match self.toml_error(&error) {
+                error if wrong_brackets && is_array => {
+                    error.fix(format!("write `[{name}]`, with single brackets"))
+                }
+                error if wrong_brackets => {
+                    error.fix(format!("write `[[{name}]]`, with double brackets"))
+                }
+                error => error,
+            }
+        })
+    }
+
+    /// An error about the bytes `span` of this config, or about the whole file.
+    pub fn error(
+        &self,
+        span: impl Into<Option<Range<usize>>>,
+        problem: impl Into<String>,
+    ) -> ConfigError {
+        ConfigError(Box::new(Details {
+            config: self.clone(),
+            span: span.into(),
+            problem: problem.into(),
+            fix: None,
+            source: None,
+        }))
+    }
+
+    /// Its text, without a byte order mark. Spans point into this.
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    fn root(&self) -> Result<DeTable<'_>, ConfigError> {
+        DeTable::parse(&self.text)
+            .map(toml::Spanned::into_inner)
+            .map_err(|error| self.toml_error(&error))
+    }
+
+    /// Serde words a wrong name as "unknown field `x`, expected one of `a`, `b`".
+    fn toml_error(&self, error: &toml::de::Error) -> ConfigError {
+        let message = error.message().trim();
+        let mut quoted = message.split('`').skip(1).step_by(2);
+        let what = [("unknown field", "key"), ("unknown variant", "value"), ("missing field", "")];
+        match (what.iter().find(|(start, _)| message.starts_with(start)), quoted.next()) {
+            (Some((_, "")), Some(name)) => self
+                .error(error.span(), format!("`{name}` is missing"))
+                .fix(format!("add `{name} = …` to this table")),
+            (Some((_, what)), Some(name)) => {
+                self.error(error.span(), format!("unknown {what} `{name}`")).suggest(name, quoted)
+            }
+            _ => {
+                let plain = [
+                    ("a nonzero u32", "a number from 1 to 4294967295"),
+                    ("a nonzero u64", "a positive number"),
+                    ("a sequence", "a list in `[…]`"),
+                ];
+                self.error(
+                    error.span(),
+                    plain
+                        .iter()
+                        .fold(message.to_owned(), |text, (from, to)| text.replace(from, to)),
+                )
+            }
+        }
+    }
+}
+
+/// The error holds the text as far as it can be shown, and the place of the first bad byte.
+fn decode(bytes: &[u8]) -> Result<String, (String, Option<usize>)> {
+    let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
+        let units: Vec<u16> = rest.as_chunks().0.iter().copied().map(unit).collect();
+        String::from_utf16(&units).map_err(|_| (String::new(), None))
+    };
+    match bytes {
+        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
+        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
+        _ => match str::from_utf8(bytes) {
+            Ok(text) if text.contains('\0') => Err((String::new(), None)),
+            Ok(text) => Ok(text.to_owned()),
+            Err(error) => {
+                Err((String::from_utf8_lossy(bytes).into_owned(), Some(error.valid_up_to())))
+            }
+        },
+    }
+}
+
+/// Something wrong in a config: where, what, and what to do about it.
+#[derive(Debug)]
+pub struct ConfigError(Box<Details>);
+
+#[derive(Debug)]
+struct Details {
+    config: Config,
+    span: Option<Range<usize>>,
+    problem: String,
+    fix: Option<String>,
+    source: Option<Box<dyn error::Error + Send + Sync>>,
+}
+
+impl ConfigError {
+    /// Adds what to do about it.
+    pub fn fix(mut self, fix: impl Into<String>) -> Self {
+        self.0.fix = Some(fix.into());
+        self
+    }
+
+    /// Adds a fix that names the candidate nearest to `word`, or else all of them.
+    pub fn suggest<'a>(self, word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Self {
+        let candidates: Vec<&str> = candidates.into_iter().collect();
+        match closest(word, candidates.iter().copied()) {
+            Some(near) => self.fix(format!("did you mean `{near}`?")),
+            None if candidates.is_empty() => self.fix("remove it"),
+            None => self.fix(format!("use one of `{}`", candidates.join("`, `"))),
+        }
+    }
+
+    pub(crate) fn caused_by(mut self, source: impl error::Error + Send + Sync + 'static) -> Self {
+        self.0.source = Some(Box::new(source));
+        self
+    }
+
+    /// The config that it is about.
+    pub fn config(&self) -> &Config {
+        &self.0.config
+    }
+
+    /// The bytes of [`Config::text`] that it is about, unless it is about the whole file.
+    pub fn span(&self) -> Option<Range<usize>> {
+        self.0.span.clone()
+    }
+
+    /// The line on which that span starts, from 1.
+    pub fn line(&self) -> Option<usize> {
+        Some(self.0.config.text.get(..self.span()?.start)?.matches('\n').count() + 1)
+    }
+
+    /// What is wrong.
+    pub fn problem(&self) -> &str {
+        &self.0.problem
+    }
+
+    /// What to do about it, if that is known.
+    pub fn remedy(&self) -> Option<&str> {
+        self.0.fix.as_deref()
+    }
+}
+
+impl fmt::Display for ConfigError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.0.config.path.display())?;
+        if let Some(line) = self.line() {
+            write!(f, ":{line}")?;
+        }
+        write!(f, ": {}", self.0.problem)?;
+        self.remedy().map_or(Ok(()), |fix| write!(f, "; {fix}"))
+    }
+}
+
+impl error::Error for ConfigError {
+    fn source(&self) -> Option<&(dyn error::Error + 'static)> {
+        self.0.source.as_deref().map(|source| source as _)
+    }
+}

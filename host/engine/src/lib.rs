@@ -1,0 +1,93 @@
+//! Takes an agent's tool calls through sandboxed hooks and a policy gate.
+//!
+//! ```text
+//! proposed call -> schema -> effects -> hook chain -> gate -> (person) -> tool -> result hooks
+//! ```
+//!
+//! An [`Engine`] holds the plugins, rules and tools of one [`Config`]. A [`Run`] holds what one
+//! conversation has built up: plugin state and taint. [`Run::judge`] takes a call as far as the
+//! gate's verdict, and [`Run::execute`] takes it the rest of the way. A [`Tool`] is only ever handed
+//! an [`Approved`] call.
+//!
+//! This crate never knows about models or stages, so it fits into any agent loop:
+//!
+//! ```
+//! use serde_json::json;
+//! use tenter_engine::*;
+//!
+//! /// Says what it would run.
+//! struct DryShell;
+//!
+//! #[async_trait]
+//! impl Tool for DryShell {
+//!     fn definition(&self) -> Definition {
+//!         Definition::new("shell", "Run a command", json!({ "required": ["command"] }))
+//!     }
+//!
+//!     fn effects(&self, call: &ToolCall, workspace: &Workspace) -> Result<Option<Vec<Effect>>, EffectError> {
+//!         shell_effects(call.text("command").unwrap_or_default(), workspace).map(Some)
+//!     }
+//!
+//!     async fn run(&self, approved: Approved, _: &Context<'_>) -> Output {
+//!         Output::ok(format!("ran {}", approved.call().arguments["command"]))
+//!     }
+//! }
+//!
+//! # #[tokio::main]
+//! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! # let home = tempfile::tempdir()?;
+//! let config = Config::parse(
+//!     "tenter.toml",
+//!     r#"
+//!     [[plugin]]
+//!     name = "git-guard"
+//!     path = "stock:git-guard"
+//!     may = ["modify"]
+//!
+//!     [gate]
+//!     allow = ["execute(git push *)"]
+//!     "#,
+//! )?;
+//! // Plugins that you do not trust need `Compiler::Process`.
+//! let engine = Engine::builder(&config, Compiler::InProcess).home(home.path()).tool(DryShell).build().await?;
+//! let run = engine.start(RunOptions::default());
+//!
+//! let proposal = Proposal::parse("1", "shell", r#"{"command": "git push --force origin topic"}"#);
+//! let judgement = run.judge(proposal).await;
+//! assert_eq!(judgement.decision().verdict, Verdict::Allow);
+//!
+//! let result = run.execute(judgement).await;
+//! assert!(result.text.ends_with(r#"ran "git push --force-with-lease origin topic""#));
+//! # Ok(())
+//! # }
+//! ```
+
+mod analysed;
+mod approve;
+mod chain;
+mod config;
+mod engine;
+mod execute;
+mod judge;
+mod plugin;
+mod plugin_tool;
+mod proposal;
+mod run;
+mod schema;
+mod stock;
+mod tool;
+
+pub use async_trait::async_trait;
+pub use tenter_core::*;
+pub use tenter_effects::{EffectError, Workspace, parse_url, shell_effects};
+pub use tenter_gate::Approved;
+pub use tenter_sandbox::{Allocation, Compiler, LoadError, Progress, compile_if_asked};
+
+pub use approve::{Answer, Approver};
+pub use config::{Config, ConfigError};
+pub use engine::{Builder, Engine, Error};
+pub use judge::Judgement;
+pub use plugin::{Grant, PluginInfo};
+pub use proposal::Proposal;
+pub use run::{Run, RunOptions};
+pub use tool::{Context, Tool};
