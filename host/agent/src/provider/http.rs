@@ -1,0 +1,233 @@
+//! One POST that is answered with server-sent events.
+
+use std::error::Error;
+use std::io;
+use std::ops::ControlFlow;
+use std::pin::pin;
+use std::time::{Duration, SystemTime};
+
+use bytes::Bytes;
+use futures::{Stream, StreamExt, stream};
+use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderMap};
+use reqwest::{Client, RequestBuilder, Response, Url, redirect};
+use serde_json::Value;
+use sse_stream::SseByteStream;
+use tenter_engine::cut;
+use tokio::sync::OnceCell;
+use tokio::time::timeout;
+
+use crate::ProviderError;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// Several times the longest reply that any model writes, with each token in an event of its own.
+const MAX_STREAM_BYTES: usize = 256 << 20;
+const MAX_ERROR_BYTES: usize = 64 << 10;
+
+pub(super) struct Endpoint {
+    url: Url,
+    pub(super) key: Option<String>,
+    idle: Duration,
+    client: OnceCell<Client>,
+}
+
+/// What is wrong with an event, in words that follow the URL.
+pub(super) enum Complaint {
+    Passing(String),
+    Lasting(String),
+}
+
+impl Endpoint {
+    pub(super) fn new(url: Url, key: Option<String>, idle: Duration) -> Self {
+        Self { url, key, idle, client: OnceCell::new() }
+    }
+
+    pub(super) fn host(&self) -> &str {
+        self.url.host_str().unwrap_or_default()
+    }
+
+    /// A request with `body`, for the caller to add its API's headers to.
+    pub(super) async fn post(&self, body: &Value) -> Result<RequestBuilder, ProviderError> {
+        let build = || async {
+            // A redirect could carry the key to another host.
+            let client = Client::builder()
+                .user_agent(concat!("tenter/", env!("CARGO_PKG_VERSION")))
+                .redirect(redirect::Policy::none())
+                .connect_timeout(CONNECT_TIMEOUT);
+            // Loading the system's certificates is slow, and fails where there are none.
+            if self.url.scheme() == "http" { client.tls_certs_only([]) } else { client }.build()
+        };
+        let client = self.client.get_or_try_init(build).await;
+        let client = client.map_err(|error| {
+            self.error(Complaint::Lasting(format!("cannot be reached: {}", root_cause(&error))))
+        })?;
+        Ok(client
+            .post(self.url.clone())
+            .header(CONTENT_TYPE, "application/json")
+            .header(ACCEPT, "text/event-stream")
+            .body(body.to_string()))
+    }
+
+    /// Sends `request` and passes the data of each event to `on_data`, until that breaks or the stream ends.
+    pub(super) async fn events(
+        &self,
+        request: RequestBuilder,
+        mut on_data: impl FnMut(&str) -> Result<ControlFlow<()>, Complaint>,
+    ) -> Result<(), ProviderError> {
+        let passing = |words| self.error(Complaint::Passing(words));
+        let response =
+            timeout(self.idle, request.send()).await.map_err(|_| passing(self.silence()))?;
+        let response = response
+            .map_err(|error| passing(format!("cannot be reached: {}", root_cause(&error))))?;
+        let kind = header(response.headers(), "content-type").unwrap_or_default();
+        if !response.status().is_success()
+            || kind.contains("html")
+            || kind.contains("application/json")
+        {
+            return Err(self.refusal(response).await);
+        }
+
+        // The blank line ends a last event that the server left open.
+        let ended = stream::once(async { Ok(Bytes::from_static(b"\n\n")) });
+        let mut events =
+            pin!(SseByteStream::new(self.body(response, MAX_STREAM_BYTES).chain(ended)));
+        while let Some(event) = events.next().await {
+            let event = event
+                .map_err(|error| passing(format!("broke off its reply: {}", root_cause(&error))))?;
+            if let Some(data) = event.data.as_deref().map(str::trim).filter(|data| !data.is_empty())
+                && on_data(data).map_err(|complaint| self.error(complaint))?.is_break()
+            {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Words a failure with the URL, less any password or query, and with the key blanked.
+    pub(super) fn error(&self, complaint: Complaint) -> ProviderError {
+        let worded = |words: String| {
+            let mut message =
+                format!("{}{} {words}", self.url.origin().ascii_serialization(), self.url.path());
+            if let Some(key) = &self.key {
+                message = message.replace(key, "[key]");
+            }
+            cut(&mut message, 1000);
+            message
+        };
+        match complaint {
+            Complaint::Passing(words) => {
+                ProviderError::Passing { message: worded(words), retry_after: None }
+            }
+            Complaint::Lasting(words) => ProviderError::Lasting(worded(words)),
+        }
+    }
+
+    fn silence(&self) -> String {
+        format!("sent nothing for {} ms, the limit `model.idle_timeout_ms`", self.idle.as_millis())
+    }
+
+    fn body(&self, response: Response, limit: usize) -> impl Stream<Item = io::Result<Bytes>> {
+        stream::try_unfold((response, 0), move |(mut response, read)| async move {
+            if read > limit {
+                return Err(io::Error::other(format!("it is over {} MiB", limit >> 20)));
+            }
+            let chunk = timeout(self.idle, response.chunk())
+                .await
+                .map_err(|_| io::Error::other(format!("it {}", self.silence())))?;
+            let chunk = chunk.map_err(|error| io::Error::other(root_cause(&error)))?;
+            Ok(chunk.map(|chunk| (chunk.clone(), (response, read + chunk.len()))))
+        })
+    }
+
+    /// The error for an answer that is not a stream.
+    async fn refusal(&self, response: Response) -> ProviderError {
+        let (status, headers) = (response.status(), response.headers().clone());
+        let chunks: Vec<_> = self.body(response, MAX_ERROR_BYTES).collect().await;
+        let body: Vec<u8> = chunks.into_iter().flatten().flatten().collect();
+        let body = String::from_utf8_lossy(&body);
+
+        let detail = match serde_json::from_str::<Value>(&body) {
+            Ok(json) if status.is_success() && json.get("error").is_none() => {
+                ": JSON, where a stream of events was asked for".into()
+            }
+            Ok(json) => format!(": {}", error_message(&json)),
+            Err(_) if body.trim_start().starts_with('<') => ": an HTML page".into(),
+            Err(_) if body.trim().is_empty() => String::new(),
+            Err(_) => format!(": {}", body.trim()),
+        };
+        let hint = match status.as_u16() {
+            401 | 403 if self.key.is_some() => {
+                "; check the key in the variable that `model.api_key_env` names"
+            }
+            401 | 403 => "; no key was sent, so set `model.api_key_env`",
+            200..=399 | 404 | 405 => "; check `model.base_url` and `model.name`",
+            _ => "",
+        };
+        let words = format!("answered {status}{}{hint}", detail.trim_end_matches('.'));
+        let passing = match header(&headers, "x-should-retry") {
+            Some(said @ ("true" | "false")) => said == "true",
+            _ => status.is_server_error() || matches!(status.as_u16(), 408 | 409 | 429),
+        };
+        match self.error(if passing {
+            Complaint::Passing(words)
+        } else {
+            Complaint::Lasting(words)
+        }) {
+            ProviderError::Passing { message, .. } => ProviderError::Passing {
+                message,
+                retry_after: retry_after(&headers, SystemTime::now()),
+            },
+            lasting => lasting,
+        }
+    }
+}
+
+/// The message of an error body, in any of the shapes that servers use.
+pub(super) fn error_message(body: &Value) -> String {
+    let places = [&body["error"]["message"], &body["error"], &body["message"], &body["detail"]];
+    places.into_iter().find_map(Value::as_str).map_or_else(|| body.to_string(), str::to_owned)
+}
+
+fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
+    headers.get(name)?.to_str().ok().map(str::trim)
+}
+
+fn retry_after(headers: &HeaderMap, now: SystemTime) -> Option<Duration> {
+    let seconds = |name, per_second: f64| {
+        Duration::try_from_secs_f64(header(headers, name)?.parse::<f64>().ok()? / per_second).ok()
+    };
+    let date = || {
+        httpdate::parse_http_date(header(headers, "retry-after")?).ok()?.duration_since(now).ok()
+    };
+    seconds("retry-after-ms", 1000.0).or_else(|| seconds("retry-after", 1.0)).or_else(date)
+}
+
+fn root_cause(error: &(dyn Error + 'static)) -> String {
+    std::iter::successors(Some(error), |error| (*error).source())
+        .last()
+        .unwrap_or(error)
+        .to_string()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn retry_after_is_read_in_each_form() {
+        let now = httpdate::parse_http_date("Sun, 06 Nov 1994 08:49:37 GMT").unwrap();
+        for (name, value, millis) in [
+            ("retry-after-ms", "250", Some(250)),
+            ("retry-after", "2", Some(2000)),
+            ("retry-after", "0.5", Some(500)),
+            ("retry-after", "Sun, 06 Nov 1994 08:49:40 GMT", Some(3000)),
+            ("retry-after", "Sun, 06 Nov 1994 08:00:00 GMT", None),
+            ("retry-after", "-1", None),
+            ("retry-after", "NaN", None),
+            ("retry-after", "1e300", None),
+        ] {
+            let mut headers = HeaderMap::new();
+            headers.insert(name, value.parse().unwrap());
+            assert_eq!(retry_after(&headers, now), millis.map(Duration::from_millis), "{value}");
+        }
+    }
+}

@@ -1,0 +1,203 @@
+//! OpenAI's chat completions, and the many servers that imitate them.
+
+use std::ops::ControlFlow;
+
+use serde::de::IgnoredAny;
+use serde_json::{Value, json};
+use tenter_engine::{Usage, async_trait};
+
+use super::http::{Complaint, Endpoint, error_message};
+use super::json_text;
+use super::model::Sampling;
+use crate::{Chunk, Finish, Message, Provider, ProviderError, Request};
+
+/// Far more than a reply may run, and few enough to search one by one.
+const MAX_CALLS: usize = 4096;
+
+pub(super) struct OpenAi {
+    pub(super) endpoint: Endpoint,
+    pub(super) sampling: Sampling,
+}
+
+#[async_trait]
+impl Provider for OpenAi {
+    async fn stream(
+        &self,
+        request: &Request<'_>,
+        sink: &mut (dyn FnMut(Chunk) + Send),
+    ) -> Result<(), ProviderError> {
+        let mut post = self.endpoint.post(&self.body(request)).await?;
+        if let Some(key) = &self.endpoint.key {
+            post = post.bearer_auth(key);
+        }
+        let mut decoder = Decoder::default();
+        self.endpoint.events(post, |data| decoder.read(data, sink)).await?;
+        decoder.end().map_err(|complaint| self.endpoint.error(complaint))
+    }
+}
+
+impl OpenAi {
+    fn body(&self, request: &Request<'_>) -> Value {
+        let system = (!request.system.is_empty())
+            .then(|| json!({ "role": "system", "content": request.system }));
+        let mut body = json!({
+            "model": self.sampling.name,
+            "stream": true,
+            "stream_options": { "include_usage": true },
+            "messages": system.into_iter().chain(request.messages.iter().map(message)).collect::<Value>(),
+        });
+        if !request.tools.is_empty() {
+            let tools = request.tools.iter().map(|tool| {
+                json!({ "type": "function", "function": { "name": tool.name, "description": tool.description, "parameters": tool.input_schema } })
+            });
+            body["tools"] = tools.collect();
+        }
+        if let Some(max_tokens) = self.sampling.max_tokens {
+            // OpenAI's newer models refuse the old key, and many other servers know only that one.
+            let key = if self.endpoint.host() == "api.openai.com" {
+                "max_completion_tokens"
+            } else {
+                "max_tokens"
+            };
+            body[key] = max_tokens.get().into();
+        }
+        if let Some(temperature) = self.sampling.temperature {
+            body["temperature"] = temperature.into();
+        }
+        body
+    }
+}
+
+fn message(message: &Message) -> Value {
+    match message {
+        Message::User { text } => json!({ "role": "user", "content": text }),
+        Message::Result { id, text, .. } => {
+            json!({ "role": "tool", "tool_call_id": id, "content": text })
+        }
+        Message::Assistant { text, calls } if calls.is_empty() => {
+            json!({ "role": "assistant", "content": text })
+        }
+        Message::Assistant { text, calls } => {
+            let calls = calls.iter().map(|call| {
+                let arguments = Value::from(call.arguments.clone()).to_string();
+                json!({ "id": call.id, "type": "function", "function": { "name": call.name, "arguments": arguments } })
+            });
+            json!({ "role": "assistant", "content": (!text.is_empty()).then_some(text), "tool_calls": calls.collect::<Value>() })
+        }
+    }
+}
+
+/// Turns the stream's events into chunks.
+#[derive(Default)]
+struct Decoder {
+    calls: Vec<Seen>,
+    finished: bool,
+}
+
+/// A call as far as it has come.
+struct Seen {
+    index: Option<u64>,
+    id: String,
+    arguments: String,
+}
+
+impl Seen {
+    fn is_whole(&self) -> bool {
+        serde_json::from_str::<IgnoredAny>(&self.arguments).is_ok()
+    }
+}
+
+impl Decoder {
+    fn read(
+        &mut self,
+        data: &str,
+        sink: &mut dyn FnMut(Chunk),
+    ) -> Result<ControlFlow<()>, Complaint> {
+        if data == "[DONE]" {
+            self.finished = true;
+            return Ok(ControlFlow::Break(()));
+        }
+        let event: Value = serde_json::from_str(data).map_err(|error| {
+            Complaint::Passing(format!("sent an event that is not JSON: {error}"))
+        })?;
+        if !event["error"].is_null() {
+            return Err(Complaint::Passing(format!("failed part-way: {}", error_message(&event))));
+        }
+        let choice = &event["choices"][0];
+        let delta = &choice["delta"];
+        for text in ["content", "refusal"]
+            .iter()
+            .filter_map(|key| delta[key].as_str())
+            .filter(|text| !text.is_empty())
+        {
+            sink(Chunk::Text(text.to_owned()));
+        }
+        for call in delta["tool_calls"].as_array().into_iter().flatten() {
+            sink(self.call(call)?);
+        }
+        if let Some(reason) = choice["finish_reason"].as_str().filter(|reason| !reason.is_empty()) {
+            self.finished = true;
+            sink(Chunk::Finish(match reason {
+                "length" => Finish::Length,
+                "content_filter" => Finish::Refusal,
+                _ => Finish::Stop,
+            }));
+        }
+        if event["usage"].is_object() {
+            sink(Chunk::Usage(usage(&event["usage"])));
+        }
+        Ok(ControlFlow::Continue(()))
+    }
+
+    /// Finds the call that a delta belongs to. Servers differ: some give every call index 0, some
+    /// give no index or no id, and some repeat the id and name in each delta.
+    fn call(&mut self, delta: &Value) -> Result<Chunk, Complaint> {
+        let index = delta["index"].as_u64();
+        let [id, name] = [&delta["id"], &delta["function"]["name"]]
+            .map(|text| text.as_str().unwrap_or_default().to_owned());
+        let arguments = json_text(&delta["function"]["arguments"]);
+
+        let continued = self.calls.iter().rposition(|seen| {
+            (index.is_none() || seen.index == index)
+                && (id.is_empty() || seen.id.is_empty() || seen.id == id)
+        });
+        let starts_another = |slot: &usize| {
+            !name.is_empty() && arguments.starts_with('{') && self.calls[*slot].is_whole()
+        };
+        let slot = continued.filter(|slot| !starts_another(slot)).unwrap_or(self.calls.len());
+        match self.calls.get_mut(slot) {
+            Some(seen) => seen.arguments += &arguments,
+            None if slot < MAX_CALLS => {
+                self.calls.push(Seen { index, id: id.clone(), arguments: arguments.clone() })
+            }
+            None => {
+                return Err(Complaint::Lasting(format!(
+                    "sent over {MAX_CALLS} calls in one reply"
+                )));
+            }
+        }
+        Ok(Chunk::Call { slot, id, name, arguments })
+    }
+
+    /// A stream that just stops could pass for a whole reply, unless it stops inside a call.
+    fn end(&self) -> Result<(), Complaint> {
+        let inside_a_call = self
+            .calls
+            .last()
+            .is_some_and(|seen| !seen.arguments.trim().is_empty() && !seen.is_whole());
+        if self.finished || inside_a_call {
+            Ok(())
+        } else {
+            Err(Complaint::Passing("ended its stream before the reply was finished".into()))
+        }
+    }
+}
+
+fn usage(counts: &Value) -> Usage {
+    let count = |value: &Value| value.as_u64().unwrap_or(0);
+    let mut usage = Usage::default();
+    usage.cache_read = count(&counts["prompt_tokens_details"]["cached_tokens"]);
+    usage.input = count(&counts["prompt_tokens"]).saturating_sub(usage.cache_read);
+    usage.output = count(&counts["completion_tokens"]);
+    usage
+}
