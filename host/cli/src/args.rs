@@ -1,0 +1,76 @@
+//! The command line.
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand};
+
+/// Runs an LLM agent's hooks and tools as WebAssembly components.
+///
+/// Hooks run under fuel limits before the policy gate, so a plugin can narrow a tool call and can
+/// never approve one.
+#[derive(Parser)]
+#[command(
+    version,
+    after_help = "Exit codes: 0 done, 1 the run failed, 2 bad usage, config or plugin, 130 cancelled"
+)]
+pub(crate) struct Cli {
+    #[command(subcommand)]
+    pub(crate) command: Command,
+    #[command(flatten)]
+    pub(crate) options: Options,
+}
+
+#[derive(Args)]
+pub(crate) struct Options {
+    /// Use this config instead of ./tenter.toml
+    #[arg(long, global = true, value_name = "FILE")]
+    pub(crate) config: Option<PathBuf>,
+    /// Print JSON (for `run` and `demo`, one event a line)
+    #[arg(long, global = true)]
+    pub(crate) json: bool,
+}
+
+impl Options {
+    pub(crate) fn config_path(&self) -> PathBuf {
+        self.config.clone().unwrap_or_else(|| "tenter.toml".into())
+    }
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    /// Write a starter config with stock plugins
+    Init,
+    /// Watch a whole run, with no key or network, in a temporary folder
+    Demo,
+    /// Run the agent in the current folder
+    Run {
+        /// What to ask of it
+        prompt: String,
+    },
+    /// Validate the config, its plugins and its rules, and fill the compile cache
+    Check,
+    /// Show what hooks and gate make of one call, without running it
+    Explain {
+        /// The tool, such as `shell`
+        tool: String,
+        /// Its arguments, such as '{"command": "git push"}'
+        #[arg(value_name = "JSON")]
+        arguments: String,
+    },
+    /// Work on a plugin
+    #[command(subcommand)]
+    Plugin(PluginCommand),
+}
+
+#[derive(Subcommand)]
+pub(crate) enum PluginCommand {
+    /// Build a Rust plugin into a component, and check it against the contract
+    Build {
+        /// The folder that holds its Cargo.toml
+        #[arg(default_value = ".")]
+        folder: PathBuf,
+        /// Where to put NAME.wasm [default: FOLDER]
+        #[arg(long, value_name = "FOLDER")]
+        out: Option<PathBuf>,
+    },
+}

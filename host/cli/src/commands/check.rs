@@ -1,0 +1,56 @@
+//! `tenter check`
+
+use serde_json::json;
+use tenter_engine::{Config, Hook, PluginInfo};
+
+use crate::args::Options;
+use crate::failure::{Exit, Failure};
+use crate::setup;
+use crate::terminal::{GOOD, name_of, one_line, print, print_json};
+
+pub(crate) async fn check(options: &Options) -> Result<Exit, Failure> {
+    let config = Config::read(options.config_path())?;
+    let engine = setup::short_lived(&config).await?;
+    let path = config.path().display().to_string();
+    let tools: Vec<&str> = engine.tool_names().collect();
+    let warnings: Vec<String> = engine.plugins().flat_map(unfired_hooks).collect();
+
+    if options.json {
+        let plugins: Vec<_> = engine.plugins().collect();
+        print_json(
+            &json!({ "config": path, "plugins": plugins, "tools": tools, "warnings": warnings }),
+        );
+    } else {
+        let mut text: String = engine.plugins().map(describe).collect();
+        text += &format!("tools: {}\n", tools.join(", "));
+        text.extend(warnings.iter().map(|warning| format!("warning: {warning}\n")));
+        print(&format!("{text}{GOOD}ok:{GOOD:#} {}\n", one_line(&path)));
+    }
+    Ok(Exit::Done)
+}
+
+fn describe(plugin: &PluginInfo) -> String {
+    let mut facts = vec![exports(plugin)];
+    if !plugin.may.is_empty() {
+        facts.push(format!(
+            "may {}",
+            plugin.may.iter().map(name_of).collect::<Vec<_>>().join(" and ")
+        ));
+    }
+    facts.push(name_of(&plugin.mode));
+    facts.push(if plugin.trusted { "trusted" } else { "untrusted" }.into());
+    format!("plugin {} ({}): {}\n", plugin.name, one_line(&plugin.path), facts.join("; "))
+}
+
+pub(super) fn exports(plugin: &PluginInfo) -> String {
+    let hooks = plugin.hooks.iter().map(|hook| hook.name());
+    hooks.chain(plugin.tools.iter().map(String::as_str)).collect::<Vec<_>>().join(", ")
+}
+
+fn unfired_hooks(plugin: &PluginInfo) -> impl Iterator<Item = String> {
+    let unfired =
+        plugin.hooks.iter().filter(|hook| !matches!(hook, Hook::OnToolCall | Hook::OnToolResult));
+    unfired.map(|hook| {
+        format!("plugin {} exports `{hook}`, which `tenter run` does not fire", plugin.name)
+    })
+}

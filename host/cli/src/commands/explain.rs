@@ -1,0 +1,43 @@
+//! `tenter explain`
+
+use anyhow::anyhow;
+use tenter_engine::{Config, Proposal, RunOptions};
+
+use crate::args::Options;
+use crate::failure::{Exit, Failure};
+use crate::setup;
+use crate::terminal::{Block, print, print_json};
+
+pub(crate) async fn explain(
+    options: &Options,
+    tool: &str,
+    arguments: &str,
+) -> Result<Exit, Failure> {
+    let proposal = Proposal::parse("explain", tool, arguments);
+    if proposal.refusal().is_some() {
+        let why = serde_json::from_str::<serde_json::Value>(arguments)
+            .err()
+            .map(|error| format!(" ({error})"));
+        let example = r#"tenter explain shell '{"command": "ls"}'"#;
+        return Err(Failure::unusable(anyhow!(
+            "the arguments are not a JSON object{}; write them like: {example}",
+            why.unwrap_or_default()
+        )));
+    }
+    let engine = setup::short_lived(&Config::read(options.config_path())?).await?;
+    let run = engine.start(RunOptions::default());
+    let mut block = Block::new(&engine);
+    block.call(proposal.call());
+    let judgement = run.judge(proposal).await;
+
+    let decision = judgement.decision();
+    if options.json {
+        print_json(decision);
+    } else {
+        block.trail(&decision.trail, true);
+        block.effects(&decision.effects);
+        block.verdict("verdict", decision);
+        print(&block.take());
+    }
+    Ok(Exit::Done)
+}

@@ -1,0 +1,35 @@
+//! `tenter init`
+
+use std::fs::File;
+use std::io::{ErrorKind, Write};
+
+use anyhow::anyhow;
+use serde_json::json;
+
+use crate::args::Options;
+use crate::failure::{Exit, Failure};
+use crate::terminal::{one_line, print, print_json};
+
+const STARTER: &str = include_str!("../../assets/starter.toml");
+
+pub(crate) fn init(options: &Options) -> Result<Exit, Failure> {
+    let path = options.config_path();
+    let shown = path.display().to_string();
+    File::create_new(&path).and_then(|mut file| file.write_all(STARTER.as_bytes())).map_err(
+        |error| match error.kind() {
+            ErrorKind::AlreadyExists => {
+                Failure::unusable(anyhow!("{shown} exists already, and was left as it is"))
+            }
+            _ => Failure::failed(anyhow!("{shown} cannot be written: {error}")),
+        },
+    )?;
+    if options.json {
+        print_json(&json!({ "config": shown }));
+    } else {
+        let shown = one_line(&shown);
+        print(&format!(
+            "Wrote {shown}, with the plugins git-guard and redact.\nName your model in it, then run `tenter check`.\n"
+        ));
+    }
+    Ok(Exit::Done)
+}

@@ -1,0 +1,15 @@
+//! One file for each command.
+
+mod build;
+mod check;
+mod demo;
+mod explain;
+mod init;
+mod run;
+
+pub(crate) use build::build;
+pub(crate) use check::check;
+pub(crate) use demo::demo;
+pub(crate) use explain::explain;
+pub(crate) use init::init;
+pub(crate) use run::run;

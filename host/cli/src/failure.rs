@@ -1,0 +1,93 @@
+//! How a command ends, and how an error is shown.
+
+use std::io::Write;
+
+use miette::{
+    GraphicalReportHandler, GraphicalTheme, LabeledSpan, MietteDiagnostic, NamedSource, Report,
+};
+use serde_json::json;
+use tenter_engine::ConfigError;
+
+use crate::terminal::{BAD, print_json, safe};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Exit {
+    Done = 0,
+    Failed = 1,
+    /// Bad usage, config or plugin file.
+    Unusable = 2,
+    Cancelled = 130,
+}
+
+pub(crate) struct Failure {
+    exit: Exit,
+    error: anyhow::Error,
+}
+
+impl Failure {
+    pub(crate) fn failed(error: impl Into<anyhow::Error>) -> Self {
+        Self { exit: Exit::Failed, error: error.into() }
+    }
+
+    pub(crate) fn unusable(error: impl Into<anyhow::Error>) -> Self {
+        Self { exit: Exit::Unusable, error: error.into() }
+    }
+
+    /// Prints the error to stderr, and with `--json` to stdout as well.
+    pub(crate) fn report(self, as_json: bool) -> Exit {
+        let config_error = self.error.downcast_ref::<ConfigError>();
+        if as_json {
+            print_json(&json!({
+                "type": "error",
+                "error": config_error.map_or_else(|| format!("{:#}", self.error), |error| error.problem().to_owned()),
+                "file": config_error.map(|error| error.config().path().to_string_lossy()),
+                "line": config_error.and_then(ConfigError::line),
+                "fix": config_error.and_then(ConfigError::remedy),
+            }));
+        }
+        let text = config_error.map_or_else(|| safe(&format!("{:#}\n", self.error)), with_source);
+        let _ = write!(anstream::stderr(), "{BAD}error:{BAD:#} {text}");
+        self.exit
+    }
+}
+
+impl From<ConfigError> for Failure {
+    fn from(error: ConfigError) -> Self {
+        Self::unusable(error)
+    }
+}
+
+impl From<tenter_engine::Error> for Failure {
+    fn from(error: tenter_engine::Error) -> Self {
+        match error {
+            tenter_engine::Error::Config(error) => error.into(),
+            other => Self::failed(anyhow::anyhow!("{other}")),
+        }
+    }
+}
+
+/// The cause, the line of the config that it is about, and the fix.
+fn with_source(error: &ConfigError) -> String {
+    let (config, problem) = (error.config(), error.problem());
+    let path = config.path().display().to_string();
+    let mut text = match error.line() {
+        Some(line) => format!("{path}:{line}: {problem}\n"),
+        None => format!("{path}: {problem}\n"),
+    };
+    if let Some(span) = error.span() {
+        let diagnostic =
+            MietteDiagnostic::new("").with_label(LabeledSpan::new_with_span(None, span));
+        let report = Report::new(diagnostic)
+            .with_source_code(NamedSource::new(path, config.text().to_owned()));
+        // No lines around it, since one of those could hold a secret.
+        let handler = GraphicalReportHandler::new_themed(GraphicalTheme::unicode_nocolor())
+            .with_context_lines(0);
+        let mut snippet = String::new();
+        if handler.render_report(&mut snippet, report.as_ref()).is_ok() {
+            let lines = snippet.lines().filter(|line| line.contains(['│', '·']));
+            text.extend(lines.map(|line| format!("{}\n", line.trim_end())));
+        }
+    }
+    text.extend(error.remedy().map(|fix| format!("  fix: {fix}\n")));
+    safe(&text)
+}

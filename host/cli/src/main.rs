@@ -1,0 +1,53 @@
+//! The `tenter` command: it parses arguments, calls the engine or the agent, and prints.
+//!
+//! Nothing that an embedder would need lives here.
+
+mod args;
+mod commands;
+mod failure;
+mod setup;
+mod terminal;
+
+use std::panic;
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::args::{Cli, Command, PluginCommand};
+use crate::failure::{Exit, Failure};
+
+fn main() -> ExitCode {
+    tenter_engine::compile_if_asked();
+    hide_caught_panics();
+    let cli = Cli::parse();
+    let done = tokio::runtime::Runtime::new().map_err(Failure::failed).and_then(|runtime| {
+        let done = runtime.block_on(dispatch(&cli));
+        // A cancelled tool may have left a thread in a system call.
+        runtime.shutdown_background();
+        done
+    });
+    ExitCode::from(done.unwrap_or_else(|failure| failure.report(cli.options.json)) as u8)
+}
+
+async fn dispatch(Cli { command, options }: &Cli) -> Result<Exit, Failure> {
+    match command {
+        Command::Init => commands::init(options),
+        Command::Demo => commands::demo(options).await,
+        Command::Run { prompt } => commands::run(options, prompt).await,
+        Command::Check => commands::check(options).await,
+        Command::Explain { tool, arguments } => commands::explain(options, tool, arguments).await,
+        Command::Plugin(PluginCommand::Build { folder, out }) => {
+            commands::build(options, folder, out.as_deref()).await
+        }
+    }
+}
+
+/// The shell parser panics on some input, which the engine catches and turns into a refusal.
+fn hide_caught_panics() {
+    let report = panic::take_hook();
+    panic::set_hook(Box::new(move |panic| {
+        if !panic.location().is_some_and(|place| place.file().contains("brush-parser")) {
+            report(panic);
+        }
+    }));
+}

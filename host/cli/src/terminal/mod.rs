@@ -1,0 +1,50 @@
+//! What a person sees and types. Text from a model, a plugin or a file passes through [`safe`].
+
+mod block;
+mod escape;
+mod progress;
+mod prompt;
+mod transcript;
+
+use std::io::{self, Write};
+
+use anstyle::{AnsiColor, Style};
+use serde::Serialize;
+
+pub(crate) use block::Block;
+pub(crate) use escape::{one_line, safe};
+pub(crate) use progress::compile_progress;
+pub(crate) use prompt::Prompt;
+pub(crate) use transcript::Transcript;
+
+pub(crate) const GOOD: Style = AnsiColor::Green.on_default();
+pub(crate) const WARY: Style = AnsiColor::Yellow.on_default();
+pub(crate) const BAD: Style = AnsiColor::Red.on_default().bold();
+pub(crate) const DIM: Style = Style::new().dimmed();
+const BOLD: Style = Style::new().bold();
+
+/// Writes to stdout at once, with colour only at a terminal. A reader that has gone away is no error.
+pub(crate) fn print(text: &str) {
+    let mut stdout = anstream::stdout().lock();
+    let _ = stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush());
+}
+
+/// The same for stderr.
+fn eprint(text: &str) {
+    let _ = anstream::stderr().write_all(text.as_bytes());
+}
+
+/// Writes one line of JSON to stdout.
+pub(crate) fn print_json(value: &impl Serialize) {
+    if let Ok(json) = serde_json::to_string(value) {
+        let _ = writeln!(io::stdout().lock(), "{}", escape::safe_json(&json));
+    }
+}
+
+/// The word that JSON and configs use for a simple enum's case.
+pub(crate) fn name_of(case: &impl Serialize) -> String {
+    serde_json::to_value(case)
+        .ok()
+        .and_then(|name| name.as_str().map(str::to_owned))
+        .unwrap_or_default()
+}
