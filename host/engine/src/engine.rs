@@ -280,19 +280,20 @@ async fn register_plugin_tools(
     plugin: &mut Plugin,
     config: &Config,
 ) -> Result<(), ConfigError> {
+    const FIX: &str = "correct what its `describe` returns, or the `config` that it is given";
     if !plugin.sandboxed.has_tools() {
         return Ok(());
     }
     let described = plugin.sandboxed.describe().await.answer;
     let described = described.map_err(|fault| {
-        plugin.settings.error(config, format_args!("could not list its tools: it {fault}"))
+        plugin.settings.error(config, format_args!("could not list its tools: it {fault}")).fix(FIX)
     })?;
     for mut definition in described {
         let full_name = format!("{}__{}", plugin.info.name, definition.name);
         let own_name = std::mem::replace(&mut definition.name, full_name.clone());
         let tool = PluginTool { plugin: plugin.index, own_name, definition };
         register(tools, Box::new(tool), Some(plugin.index)).map_err(|error| {
-            plugin.settings.error(config, format_args!("cannot be used: {error}"))
+            plugin.settings.error(config, format_args!("cannot be used: {error}")).fix(FIX)
         })?;
         plugin.info.tools.push(full_name);
     }

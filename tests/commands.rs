@@ -1,0 +1,115 @@
+//! `demo`, `init`, `check` and `explain`, and what a mistake in a config looks like.
+
+use crate::support::guests::TENTER;
+use crate::support::*;
+
+#[test]
+fn the_demo_narrows_vetoes_fails_to_approve_and_runs_out_of_fuel() {
+    let project = Project::empty();
+    let ran = Ran::of(project.program(TENTER).args(["demo", "--json"])).ok();
+    assert_eq!(ran.statuses(), ["completed", "refused", "refused", "refused"]);
+    let texts: Vec<_> = ran.results().iter().map(|result| result["text"].clone()).collect();
+    assert_has!(texts[0], "--force-with-lease", "forced update");
+    assert_has!(texts[1], "`main` is protected");
+    assert_has!(texts[2], "the gate denies read(.env)");
+    assert_has!(texts[3], "fuel");
+    for folder in [&project.root, &project.home] {
+        assert_eq!(folder.read_dir().unwrap().count(), 0, "it leaves nothing behind");
+    }
+}
+
+#[test]
+fn init_writes_a_config_that_checks_and_never_overwrites_one() {
+    let project = Project::new("");
+    std::fs::remove_file(project.path("tenter.toml")).unwrap();
+    let tenter = |arguments: &[&str]| Ran::of(project.program(TENTER).args(arguments));
+    assert_has!(tenter(&["check"]).exits(2).stderr, "tenter init");
+    tenter(&["init"]).ok();
+    let plugins = &tenter(&["check", "--json"]).ok().json()["plugins"];
+    assert_eq!([&plugins[0]["name"], &plugins[1]["name"]], ["git-guard", "redact"]);
+    assert_has!(tenter(&["run", "Go."]).exits(2).stderr, "[model]");
+
+    project.write("tenter.toml", "# mine");
+    tenter(&["init"]).exits(2);
+    assert_eq!(project.read("tenter.toml"), "# mine");
+}
+
+#[test]
+fn explain_shows_each_effect_beside_its_rule_and_runs_nothing() {
+    let project = Project::new("[gate]\nallow = ['execute(echo *)']\ndeny = ['write(out)']\n");
+    let ran = project.tenter(&["explain", "shell", r#"{"command": "echo hi > out"}"#]).ok();
+    assert_has!(ran.stdout, "execute(echo hi): rule `execute(echo *)` on line 2", "deny", "line 3");
+    assert_eq!(project.explain(&shell("echo hi > other"))["verdict"], "ask");
+    assert!(!project.has("out") && !project.has("other"));
+    assert_has!(project.tenter(&["explain", "shell", "ls"]).exits(2).stderr, "not a JSON object");
+}
+
+#[test]
+fn a_config_reads_the_same_however_it_was_saved() {
+    let clean = "# é\n[gate]\ndefault = 'allow'\ndeny = [\n  'read(a)',\n]\n";
+    let windows = format!("\u{feff}{}", clean.replace('\n', "\r\n"));
+    let utf16: Vec<u8> = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let project = Project::new("");
+    for bytes in [clean.as_bytes(), windows.as_bytes(), &utf16] {
+        project.write("tenter.toml", bytes);
+        assert_eq!(project.explain(&read("a"))["reason"], "read(a): rule `read(a)` on line 5");
+    }
+}
+
+#[test]
+fn a_mistake_stops_the_start_with_its_line_cause_and_fix() {
+    let plugin = "[[plugin]]\nname = 'p'\npath = 'stock:budget'\n";
+    for (config, line, words) in [
+        ("[gate]\nallow = ['read(**)'\ndeny = []".into(), 3, "`,`"),
+        ("[gate]\ndney = []".into(), 2, "did you mean `deny`?"),
+        ("[gate]\ndefault = 'alow'".into(), 2, "did you mean `allow`?"),
+        ("[gate]\ndeny = 'read(a)'".into(), 2, "a list"),
+        ("[gate]\ndeny = ['raed(a)']".into(), 2, "did you mean `read(a)`?"),
+        ("[gate]\ndeny = ['execute(git push*)']".into(), 2, "whole words"),
+        ("\n[[plugins]]".into(), 2, "did you mean `plugin`?"),
+        ("[plugin]\nname = 'p'".into(), 1, "double brackets"),
+        ("[[plugin]]\nname = 'p'".into(), 1, "`path` is missing"),
+        ("[[plugin]]\nname = 'p'\npath = 'stock:redcat'".into(), 3, "did you mean `redact`?"),
+        (format!("{plugin}{plugin}"), 5, "two plugins"),
+        (format!("{plugin}limits.fuel = 0"), 4, "positive"),
+        (format!("{plugin}may = ['approve']"), 4, "`modify`"),
+        (format!("{plugin}tools = ['shel']"), 4, "did you mean `shell`?"),
+        (format!("{plugin}stages = ['mian']"), 4, "did you mean `main`?"),
+        (format!("{plugin}hooks = ['on-error']"), 4, "does not export"),
+        ("[model]\nprovider = 'openai'".into(), 2, "`name`"),
+    ] {
+        let project = Project::new("");
+        project.write("tenter.toml", format!("\u{feff}{}", config.replace('\n', "\r\n")));
+        let ran = project.tenter(&["check", "--json"]).exits(2);
+        assert_has!(ran.stderr, format!("tenter.toml:{line}: "), words);
+        assert_eq!(ran.json()["line"], line);
+    }
+}
+
+#[test]
+fn file_paths_follow_the_config_and_rules_the_workspace() {
+    let project = Project::new("");
+    project.write("../my config/p.wasm", handmade::Handmade::default().bytes());
+    project.write(
+        "../my config/c.toml",
+        "[[plugin]]\nname = 'p'\npath = 'p.wasm'\n[gate]\nallow = ['read(a)']",
+    );
+    let mut explain = project.program(TENTER);
+    explain.args([
+        "explain",
+        "read_file",
+        r#"{"path":"a"}"#,
+        "--json",
+        "--config",
+        "../my config/c.toml",
+    ]);
+    assert_eq!(Ran::of(&mut explain).ok().json()["verdict"], "allow");
+}
+
+#[test]
+fn a_run_that_never_answers_ends_and_says_why() {
+    let project = Project::new(&format!("{ALLOW_ALL}[agent]\nmax_rounds = 2\n"));
+    let ran = project.play(&["a", "b", "c"].map(|path| json!({ "calls": [read(path)] }))).exits(1);
+    assert_has!(ran.ending()["error"], "agent.max_rounds");
+    assert_eq!(ran.events()[0]["type"], "run_started");
+}

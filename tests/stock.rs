@@ -1,0 +1,130 @@
+//! The stock plugins, each as it is committed and as it builds from source today.
+
+use crate::support::guests::{checkout, example};
+use crate::support::*;
+
+fn both_builds(name: &str, settings: &str) -> [Project; 2] {
+    [format!("stock:{name}"), example(name).display().to_string()].map(|path| {
+        Project::new(&format!(
+            "[[plugin]]\nname = '{name}'\npath = {path:?}\nlimits.timeout_ms = 60_000\n{settings}\n{ALLOW_ALL}"
+        ))
+    })
+}
+
+#[test]
+fn git_guard_adds_a_lease_and_guards_branches() {
+    let rows = [
+        ("git status", "allow"),
+        ("echo git push --force", "allow"),
+        ("git push origin topic", "allow"),
+        ("git push", "allow"),
+        ("git push --force origin topic", "git push --force-with-lease origin topic"),
+        ("echo é;  git  push '-f'  # now", "echo é;  git  push --force-with-lease  # now"),
+        ("git push -uf origin topic", "git push --force-with-lease -u origin topic"),
+        ("git push origin +topic", "git push origin --force-with-lease topic"),
+        (
+            "git push -f a x && git push -f b y",
+            "git push --force-with-lease a x && git push --force-with-lease b y",
+        ),
+        ("git push origin main", "deny"),
+        ("git push origin HEAD:refs/heads/main", "deny"),
+        ("git push origin :release/1", "deny"),
+        ("/usr/bin/git -C . push -f origin main", "deny"),
+        ("git push --mirror", "deny"),
+        ("sh -c 'git push origin main'", "deny"),
+        ("git checkout main && git push", "ask"),
+    ];
+    for project in
+        both_builds("git-guard", "may = ['modify']\nconfig.protected = ['main', 'release/*']")
+    {
+        project.write(".git/HEAD", "ref: refs/heads/topic\n");
+        for (command, want) in rows {
+            let decision = project.explain(&shell(command));
+            let rewritten = decision["arguments"]["command"].text();
+            let got = if rewritten == command { decision["verdict"].text() } else { rewritten };
+            assert_eq!(got, want, "{command}");
+        }
+        project.write(".git/HEAD", "ref: refs/heads/main\n");
+        assert_has!(project.explain(&shell("git push"))["reason"], "`main` is protected");
+    }
+}
+
+#[test]
+fn redact_takes_out_secrets_and_leaves_the_rest() {
+    // Put together here, so that no scanner takes this file for a leak.
+    let key = ["-----BEGIN ", "PRIVATE KEY-----\nabc\n-----END ", "PRIVATE KEY-----"].concat();
+    let rows = [
+        (format!("id {}{}!", "AKIA", "A".repeat(16)), "id [redacted AWS key]!"),
+        (format!("{}{}", "ghp_", "a".repeat(36)), "[redacted GitHub token]"),
+        (format!("before\n{key}\nafter"), "before\n[redacted private key]\nafter"),
+        ("db://me:hunter2@host/x".into(), "db://me:[redacted password]@host/x"),
+        ("DB_PASSWORD=hunter2".into(), "DB_PASSWORD=[redacted secret]"),
+        ("badge 1234 seen".into(), "badge [redacted secret] seen"),
+    ];
+    let plain =
+        "let token = task-runner-for-the-whole-team; // https://example.org:80/a@b\n".repeat(3400);
+    for project in both_builds(
+        "redact",
+        r"may = ['modify']
+        config.patterns = ['badge (\d+)']",
+    ) {
+        let mut calls = Vec::new();
+        for (name, text) in rows.iter().map(|(text, _)| text).chain([&plain]).enumerate() {
+            project.write(&name.to_string(), text);
+            calls.push(read(&name.to_string()));
+        }
+        let results = project.run(&calls).results();
+        for ((_, want), result) in rows.iter().zip(&results) {
+            assert_eq!(result["text"], format!("[plugin redact rewrote this result]\n{want}"));
+        }
+        assert_eq!(results[rows.len()]["trail"][0]["outcome"], "allow");
+    }
+}
+
+#[test]
+fn budget_counts_calls_over_a_run() {
+    for project in both_builds("budget", "config = { calls = 3, per_tool = { shell = 1 } }") {
+        let ran = project.run(&[
+            shell("true"),
+            shell("true"),
+            write("a", ""),
+            write("b", ""),
+            write("c", ""),
+        ]);
+        assert_eq!(ran.statuses(), ["completed", "refused", "completed", "completed", "refused"]);
+        assert_has!(ran.results()[4]["text"], "budget of 3 calls");
+    }
+}
+
+#[test]
+fn text_counts_words() {
+    for project in both_builds("text", "") {
+        let ran = project.run(&[call("text__word_count", json!({ "text": "één two\nthree" }))]);
+        assert_eq!(ran.results()[0]["text"], "[plugin text] words: 3, lines: 2, characters: 13");
+    }
+}
+
+#[test]
+fn a_misspelt_setting_refuses_rather_than_guarding_nothing() {
+    for name in ["git-guard", "budget"] {
+        for project in both_builds(name, "config.protcted = []") {
+            assert_has!(project.explain(&shell("git push"))["reason"], "protcted");
+        }
+    }
+}
+
+#[test]
+fn the_readmes_plugin_is_the_example_and_does_what_it_says() {
+    let source = |path| std::fs::read_to_string(checkout().join(path)).unwrap();
+    assert_has!(source("README.md"), source("guest-examples/lock-guard/src/lib.rs"));
+    let project = Project::new(&format!(
+        "[[plugin]]\nname = 'l'\npath = {:?}\n{ALLOW_ALL}",
+        example("lock-guard")
+    ));
+    let ran = project.run(&[
+        write("Cargo.lock", ""),
+        shell("echo > Cargo.lock"),
+        write("Cargo.toml", ""),
+    ]);
+    assert_eq!(ran.statuses(), ["refused", "refused", "completed"]);
+}
