@@ -61,6 +61,9 @@ fn a_mistake_stops_the_start_with_its_line_cause_and_fix() {
     let plugin = "[[plugin]]\nname = 'p'\npath = 'stock:budget'\n";
     for (config, line, words) in [
         ("[gate]\nallow = ['read(**)'\ndeny = []".into(), 3, "`,`"),
+        ("provider = 'openai'".into(), 1, "in no table"),
+        (format!("{plugin}[plugin]"), 4, "double brackets"),
+        ("[[plugin]]\nname = 'p'\npath = 'redact'".into(), 3, "path = 'redact'"),
         ("[gate]\ndney = []".into(), 2, "did you mean `deny`?"),
         ("[gate]\ndefault = 'alow'".into(), 2, "did you mean `allow`?"),
         ("[gate]\ndeny = 'read(a)'".into(), 2, "a list"),

@@ -49,12 +49,15 @@ fn a_retry_holds_back_the_whole_reply() {
 
 #[test]
 fn a_fourth_retry_in_a_row_is_a_fault_and_a_pass_resets_the_count() {
-    let project = Project::new(&(probe("p", "", "{ when = 'bad', do = 'retry' }") + ALLOW_ALL));
-    let paths = ["bad1", "bad2", "good", "bad3", "bad4", "bad5", "bad6"];
+    let project = Project::new(
+        &(probe("p", "", "{ when = 'bad', do = 'retry' }, { when = 'veto', do = 'cancel' }")
+            + ALLOW_ALL),
+    );
+    let paths = ["bad1", "bad2", "good", "bad3", "bad4", "bad5", "veto", "bad6"];
     let decisions = project.run(&paths.map(read)).decisions();
     let said: Vec<_> = decisions.iter().map(|decision| &decision["trail"][0]["outcome"]).collect();
-    assert_eq!(said, ["retry", "retry", "allow", "retry", "retry", "retry", "fault"]);
-    assert_eq!(decisions[6]["trail"][0]["fault"]["kind"], "too_many_retries");
+    assert_eq!(said, ["retry", "retry", "allow", "retry", "retry", "retry", "cancel", "fault"]);
+    assert_eq!(decisions[7]["trail"][0]["fault"]["kind"], "too_many_retries");
 }
 
 #[test]
@@ -171,4 +174,16 @@ fn a_tool_outside_the_stage_is_hidden_and_refused() {
     assert_eq!(project.tenter(&["run", "Go.", "--json"]).ok().statuses(), ["refused"]);
     assert_lacks!(server.requests()[0].body.to_string(), "write_file");
     assert_eq!(server.messages(0)[0], json!({ "role": "system", "content": "Only look." }));
+}
+
+#[test]
+fn an_earlier_plugins_log_does_not_give_away_what_a_later_one_took_out() {
+    let watcher = probe("watcher", "mode = 'monitor'", "{ on = 'on-tool-result', do = 'echo' }");
+    for action in ["replace", "cancel", "panic"] {
+        let rule = format!("{{ on = 'on-tool-result', do = '{action}', with = 'hunter=>*' }}");
+        let project =
+            Project::new(&(watcher.clone() + &probe("p", "may = ['modify']", &rule) + ALLOW_ALL));
+        project.write("a", "hunter2");
+        assert_lacks!(project.run(&[read("a")]).stdout, "hunter2");
+    }
 }

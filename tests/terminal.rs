@@ -63,6 +63,16 @@ fn a_yes_does_not_cover_a_path_that_moved_meanwhile() {
 }
 
 #[test]
+fn a_yes_does_not_cover_a_branch_that_changed_meanwhile() {
+    let project = Project::new(&probe("p", "", ""));
+    let mut terminal = start(&project, &[shell("git push")]);
+    terminal.expect(ASKS);
+    project.write(".git/HEAD", "ref: refs/heads/main\n");
+    terminal.type_line("y");
+    assert_has!(terminal.exits(0), "changed while");
+}
+
+#[test]
 fn ctrl_c_ends_the_command_and_gives_each_call_a_result() {
     let project = Project::new(ALLOW_ALL);
     project.write("slow", "sleep 400 & echo $! > pid.new; mv pid.new pid; wait");

@@ -132,3 +132,14 @@ fn a_fetch_is_bounded() {
         );
     }
 }
+
+#[test]
+fn a_search_through_a_symlink_meets_rules_that_name_the_link() {
+    let project = Project::new("[gate]\ndefault = 'allow'\ndeny = ['read(conf/key)']\n");
+    project.write("real/key", "hunter2");
+    project.link("conf", "real");
+    assert_lacks!(
+        project.run(&[call("search", json!({ "pattern": ".", "path": "conf" }))]).stdout,
+        "hunter2"
+    );
+}

@@ -2,9 +2,7 @@
 
 use std::io::Write;
 
-use miette::{
-    GraphicalReportHandler, GraphicalTheme, LabeledSpan, MietteDiagnostic, NamedSource, Report,
-};
+use miette::{GraphicalReportHandler, GraphicalTheme, LabeledSpan, MietteDiagnostic, Report};
 use serde_json::json;
 use tenter_engine::ConfigError;
 
@@ -37,13 +35,7 @@ impl Failure {
     pub(crate) fn report(self, as_json: bool) -> Exit {
         let config_error = self.error.downcast_ref::<ConfigError>();
         if as_json {
-            print_json(&json!({
-                "type": "error",
-                "error": config_error.map_or_else(|| format!("{:#}", self.error), |error| error.problem().to_owned()),
-                "file": config_error.map(|error| error.config().path().to_string_lossy()),
-                "line": config_error.and_then(ConfigError::line),
-                "fix": config_error.and_then(ConfigError::remedy),
-            }));
+            print_as_json(&format!("{:#}", self.error), config_error);
         }
         let text = config_error.map_or_else(|| safe(&format!("{:#}\n", self.error)), with_source);
         let _ = write!(anstream::stderr(), "{BAD}error:{BAD:#} {text}");
@@ -66,6 +58,16 @@ impl From<tenter_engine::Error> for Failure {
     }
 }
 
+pub(crate) fn print_as_json(message: &str, config_error: Option<&ConfigError>) {
+    print_json(&json!({
+        "type": "error",
+        "error": config_error.map_or(message, ConfigError::problem),
+        "file": config_error.map(|error| error.config().path().to_string_lossy()),
+        "line": config_error.and_then(ConfigError::line),
+        "fix": config_error.and_then(ConfigError::remedy),
+    }));
+}
+
 /// The cause, the line of the config that it is about, and the fix.
 fn with_source(error: &ConfigError) -> String {
     let (config, problem) = (error.config(), error.problem());
@@ -75,16 +77,22 @@ fn with_source(error: &ConfigError) -> String {
         None => format!("{path}: {problem}\n"),
     };
     if let Some(span) = error.span() {
-        let diagnostic =
-            MietteDiagnostic::new("").with_label(LabeledSpan::new_with_span(None, span));
-        let report = Report::new(diagnostic)
-            .with_source_code(NamedSource::new(path, config.text().to_owned()));
-        // No lines around it, since one of those could hold a secret.
-        let handler = GraphicalReportHandler::new_themed(GraphicalTheme::unicode_nocolor())
-            .with_context_lines(0);
+        // Only the line up to the end of the span, since the text around it could hold a secret.
+        let before = config.text().get(..span.start).unwrap_or_default();
+        let start = before.rfind('\n').map_or(0, |end| end + 1);
+        let lines_before = "\n".repeat(before.matches('\n').count());
+        let shift = |at: usize| at - start + lines_before.len();
+        let label = LabeledSpan::new_with_span(None, shift(span.start)..shift(span.end));
+        let source =
+            format!("{lines_before}{}", config.text().get(start..span.end).unwrap_or_default());
+        let report =
+            Report::new(MietteDiagnostic::new("").with_label(label)).with_source_code(source);
+        let handler = GraphicalReportHandler::new_themed(GraphicalTheme::unicode_nocolor());
         let mut snippet = String::new();
         if handler.render_report(&mut snippet, report.as_ref()).is_ok() {
-            let lines = snippet.lines().filter(|line| line.contains(['│', '·']));
+            let lines = snippet
+                .lines()
+                .filter(|line| line.contains(['│', '·']) && !line.trim_end().ends_with('│'));
             text.extend(lines.map(|line| format!("{}\n", line.trim_end())));
         }
     }

@@ -19,7 +19,12 @@ use crate::failure::{Exit, Failure};
 fn main() -> ExitCode {
     tenter_engine::compile_if_asked();
     hide_caught_panics();
-    let cli = Cli::parse();
+    let cli = Cli::try_parse().unwrap_or_else(|error| {
+        if error.use_stderr() && std::env::args_os().any(|word| word == "--json") {
+            failure::print_as_json(&error.render().to_string(), None);
+        }
+        error.exit()
+    });
     let done = tokio::runtime::Runtime::new().map_err(Failure::failed).and_then(|runtime| {
         let done = runtime.block_on(dispatch(&cli));
         // A cancelled tool may have left a thread in a system call.

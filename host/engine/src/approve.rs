@@ -71,16 +71,16 @@ impl Run {
         let now = self.engine.analyse(&screened.analysed.call)?;
         let changed = now.effects != screened.analysed.effects;
         screened.analysed = now;
-        if screened.record.looks.is_empty() {
+        if !changed && !self.branch_has_changed(screened) {
             return Ok(());
         }
-        let git_branch = self.engine.workspace().git_branch();
-        if !changed && git_branch == screened.record.git_branch {
-            return Ok(());
-        }
-        screened.record.git_branch = git_branch;
+        screened.record.git_branch = self.engine.workspace().git_branch();
         self.check_rewrites_still_narrow(screened)?;
         self.second_look(&screened.analysed, &mut screened.record, usize::MAX).await
+    }
+
+    fn branch_has_changed(&self, Screened { record, .. }: &Screened) -> bool {
+        !record.looks.is_empty() && self.engine.workspace().git_branch() != record.git_branch
     }
 
     fn check_rewrites_still_narrow(&self, screened: &Screened) -> Result<(), String> {
@@ -131,7 +131,8 @@ impl Run {
             Ok(Answer::No(Some(message))) => Err(format!("the user said no: {message}")),
             // The yes was for the effects that were shown, and a person can take minutes.
             Ok(Answer::Once)
-                if self.engine.analyse(&decision.call)?.effects != screened.analysed.effects =>
+                if self.engine.analyse(&decision.call)?.effects != screened.analysed.effects
+                    || self.branch_has_changed(screened) =>
             {
                 Err("what it would do changed while the user was being asked".into())
             }

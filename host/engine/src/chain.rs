@@ -56,6 +56,23 @@ pub(crate) struct Record {
     pub(crate) git_branch: Option<String>,
 }
 
+impl Record {
+    /// The trail without the words of plugins that saw a text which a later one changed or refused.
+    /// They could quote what it took out.
+    pub(crate) fn hushed_trail(mut self) -> Vec<Step> {
+        let applied = |step: &Step| step.mode != Mode::Monitor && step.said != Said::Allow;
+        let last = self.trail.iter().rposition(applied).unwrap_or(0);
+        for step in &mut self.trail[..last] {
+            step.logs.clear();
+            if let Said::Cancel { reason: words } | Said::Retry { feedback: words } = &mut step.said
+            {
+                words.clear();
+            }
+        }
+        self.trail
+    }
+}
+
 /// A subject at the end of its chain.
 pub(crate) struct Chained<S> {
     pub(crate) subject: S,

@@ -52,8 +52,15 @@ impl Config {
     /// Takes `text` as if it had been read from `path`, against which its file paths are resolved.
     pub fn parse(path: impl Into<PathBuf>, text: &str) -> Result<Self, ConfigError> {
         let config = Self { path: path.into(), text: text.trim_start_matches('\u{feff}').into() };
-        for key in config.root()?.keys() {
+        for (key, value) in &config.root()? {
             let name: &str = key.get_ref();
+            if !TABLES.contains(&name)
+                && !value.get_ref().is_table()
+                && !config.text[value.span()].starts_with("[[")
+            {
+                let error = config.error(key.span(), format!("the key `{name}` is in no table"));
+                return Err(error.fix("put its table's heading above it, such as `[model]`"));
+            }
             if !TABLES.contains(&name) {
                 let error = config.error(key.span(), format!("unknown table `{name}`"));
                 return Err(error.suggest(name, TABLES.iter().copied()));
@@ -133,6 +140,9 @@ impl Config {
             (Some((_, what)), Some(name)) => {
                 self.error(error.span(), format!("unknown {what} `{name}`")).suggest(name, quoted)
             }
+            _ if message == "duplicate key" => self.error(error.span(), "this is given twice").fix(
+                "remove one; tables that repeat need double brackets each time, as in `[[plugin]]`",
+            ),
             _ => {
                 let plain = [
                     ("a nonzero u32", "a number from 1 to 4294967295"),

@@ -18,6 +18,7 @@ use crate::{Config, ConfigError, PluginInfo, Run, RunOptions, Tool};
 
 /// Providers refuse a longer tool name.
 const MAX_TOOL_NAME: usize = 64;
+const MAX_PLUGIN_TOOLS: usize = 128;
 
 /// Why an engine was not built. There is no partly guarded engine.
 #[derive(Debug, thiserror::Error)]
@@ -269,7 +270,8 @@ fn register(
     if tools.iter().any(|other| other.definition.name == *name) {
         return Err(unusable("has the name of another tool".into()));
     }
-    let schema = Schema::compile(&definition.input_schema)
+    let compile = if plugin.is_some() { Schema::compile_bounded } else { Schema::compile };
+    let schema = compile(&definition.input_schema)
         .map_err(|why| unusable(format!("has an unusable schema: {why}")))?;
     tools.push(Registered { definition, schema, tool, plugin });
     Ok(())
@@ -288,6 +290,10 @@ async fn register_plugin_tools(
     let described = described.map_err(|fault| {
         plugin.settings.error(config, format_args!("could not list its tools: it {fault}")).fix(FIX)
     })?;
+    if described.len() > MAX_PLUGIN_TOOLS {
+        let problem = format_args!("has over {MAX_PLUGIN_TOOLS} tools");
+        return Err(plugin.settings.error(config, problem).fix(FIX));
+    }
     for mut definition in described {
         let full_name = format!("{}__{}", plugin.info.name, definition.name);
         let own_name = std::mem::replace(&mut definition.name, full_name.clone());

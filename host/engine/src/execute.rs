@@ -120,7 +120,7 @@ impl Run {
             ),
         };
         let mut result = CallResult::new(&call.call, status, text);
-        result.trail = chained.record.trail;
+        result.trail = chained.record.hushed_trail();
         result
     }
 }

@@ -1,6 +1,6 @@
 //! The first half of a call's path: schema, effects, hooks and the gate's verdict. Nothing runs.
 
-use tenter_core::{Decision, Fault, Hook, Mode, Said, ToolCall, Verdict};
+use tenter_core::{Decision, Hook, Mode, ToolCall, Verdict};
 use tenter_gate::{Request, Ruling};
 
 use crate::analysed::Analysed;
@@ -64,14 +64,9 @@ impl Run {
         judgements
     }
 
-    /// The count of retries starts again once a whole reply has passed without one being asked for.
+    /// The count of retries starts again once a whole reply has passed the hooks.
     fn settle_retries(&self, reply: &[Judgement]) {
-        let mut steps = reply.iter().flat_map(|judgement| &judgement.decision.trail);
-        let over_cap = steps.any(|step| {
-            step.mode != Mode::Monitor
-                && matches!(step.said, Said::Fault { fault: Fault::TooManyRetries { .. }, .. })
-        });
-        if !over_cap && !reply.iter().any(|judgement| judgement.wants_retry) {
+        if reply.iter().all(|judgement| judgement.screened.is_some()) {
             self.memory().retries.remove(&Hook::OnToolCall);
         }
     }

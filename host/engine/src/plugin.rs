@@ -111,8 +111,11 @@ impl Settings {
             let stock =
                 STOCK.iter().find(|(known, _)| *known == name).map(|(_, bytes)| Arc::from(*bytes));
             let names = STOCK.iter().map(|(name, _)| *name);
-            return stock
-                .ok_or_else(|| self.error(config, "is not a stock plugin").suggest(name, names));
+            return stock.ok_or_else(|| {
+                config
+                    .error(self.path.span(), format!("there is no stock plugin `{name}`"))
+                    .suggest(name, names)
+            });
         }
         let file = config.locate(self.path.get_ref());
         // One byte past the limit is enough for the sandbox to refuse it.
@@ -122,7 +125,10 @@ impl Settings {
             Ok(_) => Ok(bytes.into()),
             Err(error) => Err(self
                 .error(config, format_args!("cannot be read from {}: {error}", file.display()))
-                .fix("build it, or correct `path`, which is relative to the config")
+                .fix(match STOCK.iter().find(|(name, _)| name == self.path.get_ref()) {
+                    Some((name, _)) => format!("did you mean `stock:{name}`?"),
+                    None => "build it, or correct `path`, which is relative to the config".into(),
+                })
                 .caused_by(error)),
         }
     }

@@ -1,28 +1,36 @@
 //! Checks a call's arguments against its tool's JSON Schema.
 
-use jsonschema::Validator;
+use jsonschema::{PatternOptions, Validator};
 use serde_json::Value;
 use tenter_core::Arguments;
 
-/// Nodes in a schema once its references are followed. A few kilobytes of references that each
-/// name the next twice would otherwise keep validation busy for ever, outside any sandbox.
-const MAX_NODES: usize = 100_000;
+/// Nodes in a plugin's schema once its references are followed. A few kilobytes of references that
+/// each name the next twice would otherwise keep validation busy for ever, outside any sandbox.
+const MAX_NODES: usize = 5_000;
 const MAX_DEPTH: usize = 128;
+const MAX_PATTERNS: usize = 16;
+const MAX_PATTERN_BYTES: usize = 256 << 10;
 
 pub(crate) struct Schema(Validator);
 
 impl Schema {
-    /// The error says why the schema cannot be used.
+    /// For a schema from a native tool. The error says why it cannot be used.
     pub(crate) fn compile(schema: &Value) -> Result<Self, String> {
+        Self::build(schema, jsonschema::options())
+    }
+
+    /// For a schema from a plugin, which is held to bounds on the work that it can cause.
+    pub(crate) fn compile_bounded(schema: &Value) -> Result<Self, String> {
+        Measure { root: schema, nodes: 0, patterns: 0 }.visit(schema, 0)?;
+        let linear = PatternOptions::regex().size_limit(MAX_PATTERN_BYTES);
+        Self::build(schema, jsonschema::options().with_pattern_options(linear))
+    }
+
+    fn build(schema: &Value, options: jsonschema::ValidationOptions<'_>) -> Result<Self, String> {
         if !schema.is_object() {
             return Err("it is not an object".into());
         }
-        Measure { root: schema, nodes: 0, following: Vec::new() }.visit(schema, 0)?;
-        jsonschema::options()
-            .offline()
-            .build(schema)
-            .map(Self)
-            .map_err(|error| error.masked().to_string())
+        options.offline().build(schema).map(Self).map_err(|error| error.masked().to_string())
     }
 
     /// The error names each field that is wrong, and leaves out the values, which can be huge.
@@ -44,21 +52,29 @@ impl Schema {
 struct Measure<'a> {
     root: &'a Value,
     nodes: usize,
-    following: Vec<&'a str>,
+    patterns: usize,
 }
 
-impl<'a> Measure<'a> {
-    fn visit(&mut self, node: &'a Value, depth: usize) -> Result<(), String> {
+impl Measure<'_> {
+    fn visit(&mut self, node: &Value, depth: usize) -> Result<(), String> {
         self.nodes += 1;
         if self.nodes > MAX_NODES || depth > MAX_DEPTH {
-            return Err("it is too large or too deep once its references are followed".into());
+            return Err("it is recursive, or too large once its references are followed".into());
+        }
+        self.patterns += usize::from(node["pattern"].is_string())
+            + node["patternProperties"].as_object().map_or(0, |patterns| patterns.len());
+        if self.patterns > MAX_PATTERNS {
+            return Err(format!("it has over {MAX_PATTERNS} patterns"));
         }
         match node {
             Value::Array(items) => items.iter().try_for_each(|item| self.visit(item, depth + 1)),
             Value::Object(fields) => {
                 fields.iter().try_for_each(|(key, value)| match (&**key, value) {
                     ("$ref" | "$dynamicRef" | "$recursiveRef", Value::String(target)) => {
-                        self.follow(target, depth)
+                        // With a `%`, the validator would find another node than this does.
+                        let pointer = target.strip_prefix('#').filter(|_| !target.contains('%'));
+                        let node = pointer.and_then(|pointer| self.root.pointer(pointer));
+                        self.visit(node.ok_or(OUTSIDE)?, depth + 1)
                     }
                     ("$id", Value::String(_)) if depth > 0 => {
                         Err("only its root may have an `$id`".into())
@@ -69,20 +85,9 @@ impl<'a> Measure<'a> {
             _ => Ok(()),
         }
     }
-
-    fn follow(&mut self, target: &'a str, depth: usize) -> Result<(), String> {
-        if self.following.contains(&target) {
-            return Ok(());
-        }
-        let node = target.strip_prefix('#').and_then(|pointer| self.root.pointer(pointer));
-        let node =
-            node.ok_or("a `$ref` must point into the schema itself, as in `#/$defs/name`")?;
-        self.following.push(target);
-        self.visit(node, depth + 1)?;
-        self.following.pop();
-        Ok(())
-    }
 }
+
+const OUTSIDE: &str = "a `$ref` must point into the schema itself, as in `#/$defs/name`";
 
 #[cfg(test)]
 mod tests {
@@ -106,7 +111,7 @@ mod tests {
 
     #[test]
     fn references_stay_inside_the_schema_and_within_bounds() {
-        let refused = |schema: Value| Schema::compile(&schema).err().unwrap_or_default();
+        let refused = |schema: Value| Schema::compile_bounded(&schema).err().unwrap_or_default();
         assert!(
             refused(json!({ "$ref": "http://127.0.0.1:9/schema" }))
                 .contains("into the schema itself")
@@ -120,15 +125,18 @@ mod tests {
         levels.insert("30".into(), json!({}));
         assert!(refused(json!({ "$ref": "#/$defs/0", "$defs": levels })).contains("too large"));
 
-        for recursive in [
-            json!({ "properties": { "child": { "$ref": "#" } } }),
-            json!({ "allOf": [{ "$ref": "#" }] }),
-        ] {
-            let arguments = json!({ "child": { "child": {} } });
-            assert_eq!(
-                Schema::compile(&recursive).unwrap().check(arguments.as_object().unwrap()),
-                Ok(())
-            );
-        }
+        assert!(refused(json!({ "properties": { "c": { "$ref": "#" } } })).contains("recursive"));
+        assert!(
+            refused(json!({ "anyOf": vec![json!({ "pattern": "a" }); 17] }))
+                .contains("16 patterns")
+        );
+        assert_ne!(refused(json!({ "pattern": r"\p{L}{100}" })), "");
+        assert_eq!(refused(json!({ "pattern": r"^[\w-]{1,64}$" })), "");
+    }
+
+    #[test]
+    fn a_native_tools_schema_may_recurse_and_is_never_fetched() {
+        assert!(Schema::compile(&json!({ "properties": { "c": { "$ref": "#" } } })).is_ok());
+        assert!(Schema::compile(&json!({ "$ref": "file:///schema" })).is_err());
     }
 }

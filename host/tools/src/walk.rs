@@ -3,9 +3,10 @@
 use std::fmt::Write;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use ignore::{DirEntry, WalkBuilder};
-use regex::Regex;
+use regex::{Regex, RegexBuilder};
 use tenter_engine::{
     Approved, Context, Definition, Effect, EffectError, Output, Tool, ToolCall, Workspace,
     async_trait,
@@ -20,6 +21,10 @@ use crate::{OUTPUT_BYTES, definition};
 /// A larger file is data or a build product, and is not searched.
 const MAX_SEARCHED_BYTES: usize = 8 << 20;
 const MAX_LINE_BYTES: usize = 400;
+/// One match cannot be interrupted, and its time grows with the product of these two.
+const MAX_SEARCHED_LINE_BYTES: usize = 64 << 10;
+const MAX_PATTERN_BYTES: usize = 2 << 20;
+const SEARCH_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub(crate) struct ListFiles;
 
@@ -46,7 +51,7 @@ impl Tool for ListFiles {
             let mut files = files_under(&approved)?;
             let mut listing = Listing::default();
             while let Some(file) = files.recv().await.filter(|_| !listing.is_full()) {
-                if context.may_list(file.path()) {
+                if context.may_list(&as_written(&approved, &file)?) {
                     let _ = writeln!(
                         listing.text,
                         "{}",
@@ -84,7 +89,10 @@ impl Tool for Search {
 
     async fn run(&self, approved: Approved, context: &Context<'_>) -> Output {
         let search = async {
-            let pattern = Regex::new(approved.call().text("pattern").unwrap_or_default())
+            let deadline = Instant::now() + SEARCH_TIMEOUT;
+            let pattern = RegexBuilder::new(approved.call().text("pattern").unwrap_or_default())
+                .size_limit(MAX_PATTERN_BYTES)
+                .build()
                 .map_err(io::Error::other)?;
             let mut files = files_under(&approved)?;
             let mut listing = Listing::default();
@@ -92,13 +100,19 @@ impl Tool for Search {
                 if file.path_is_symlink() {
                     continue;
                 }
-                if !context.may_read(file.path()) {
+                if !context.may_read(&as_written(&approved, &file)?) {
                     listing.left_out += 1;
                     continue;
                 }
                 let (pattern, root) = (pattern.clone(), context.workspace().root().to_owned());
                 listing.text +=
-                    &spawn_blocking(move || matching_lines(&pattern, &root, file.path())).await?;
+                    &spawn_blocking(move || matching_lines(&pattern, &root, file.path(), deadline))
+                        .await?;
+                if Instant::now() > deadline {
+                    return Err(io::Error::other(
+                        "the search took too long; use a simpler pattern or a narrower path",
+                    ));
+                }
             }
             io::Result::Ok(listing.finish("No matches."))
         };
@@ -128,12 +142,21 @@ fn files_under(approved: &Approved) -> io::Result<mpsc::Receiver<DirEntry>> {
     Ok(receiver)
 }
 
+/// A file by way of the path that the call named, since rules also match that spelling.
+fn as_written(approved: &Approved, file: &DirEntry) -> io::Result<PathBuf> {
+    let top = approved_path(approved)?;
+    let below = file.path().strip_prefix(&top.resolved).map_err(io::Error::other)?;
+    // After a symlink, `..` makes the tidied spelling lead somewhere else.
+    let leads_there = top.written.canonicalize().is_ok_and(|path| path == top.resolved);
+    Ok(if leads_there { &top.written } else { &top.resolved }.iter().chain(below).collect())
+}
+
 fn shown(path: &Path, root: &Path) -> PathBuf {
     path.strip_prefix(root).unwrap_or(path).to_owned()
 }
 
 /// Nothing for a file that is binary, too large or unreadable.
-fn matching_lines(pattern: &Regex, root: &Path, path: &Path) -> String {
+fn matching_lines(pattern: &Regex, root: &Path, path: &Path, deadline: Instant) -> String {
     let bytes = read_past(&Spot { root, path }, MAX_SEARCHED_BYTES).unwrap_or_default();
     let mut found = String::new();
     if bytes.len() > MAX_SEARCHED_BYTES || bytes.contains(&0) {
@@ -141,7 +164,10 @@ fn matching_lines(pattern: &Regex, root: &Path, path: &Path) -> String {
     }
     let text = String::from_utf8_lossy(&bytes);
     for (line, number) in text.trim_start_matches('\u{feff}').lines().zip(1..) {
-        if found.len() < OUTPUT_BYTES && pattern.is_match(line) {
+        if found.len() >= OUTPUT_BYTES || Instant::now() > deadline {
+            break;
+        }
+        if pattern.is_match(&line[..line.floor_char_boundary(MAX_SEARCHED_LINE_BYTES)]) {
             let start = &line[..line.floor_char_boundary(MAX_LINE_BYTES)];
             let more = if start.len() < line.len() { "…" } else { "" };
             let _ = writeln!(found, "{}:{number}:{start}{more}", shown(path, root).display());
