@@ -49,10 +49,13 @@ struct ScopeMetadata {
     git_branch: Option<String>,
 }
 
+/// The bytes of the command line that spell a word, where known.
+type Span = Option<(usize, usize)>;
+
 #[derive(Deserialize)]
 struct CallMetadata {
     /// For each effect, and each word of its `argv`, the bytes of the command that spell it.
-    spans: Vec<Option<Vec<Option<(usize, usize)>>>>,
+    spans: Vec<Option<Vec<Span>>>,
 }
 
 struct GitGuard;
