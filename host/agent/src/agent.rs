@@ -1,95 +1,76 @@
-//! The loop.
+//! What all runs of one config share.
 
-use std::collections::HashSet;
+use std::sync::Arc;
 
-use tenter_engine::{Config, ConfigError, Ending, Engine, Event, Proposal, Run, Usage};
+use tenter_engine::{Config, ConfigError, Engine, Facts, JournalError, Run};
 
-use crate::inference::infer;
-use crate::settings::{Bounds, Stage};
-use crate::{Finish, Message, Model, Request};
+use crate::plan::Plan;
+use crate::settings::Settings;
+use crate::state::State;
+use crate::{Model, Session};
 
-/// A model and a stage, ready for any number of runs.
-pub struct Agent {
-    model: Model,
-    stage: Stage,
-    bounds: Bounds,
+/// A model and its stages. Clones are cheap, and serve any number of runs at once.
+#[derive(Clone)]
+pub struct Agent(pub(crate) Arc<Parts>);
+
+pub(crate) struct Parts {
+    pub(crate) model: Model,
+    pub(crate) plan: Plan,
+    pub(crate) settings: Settings,
+}
+
+/// Why a run was not taken up. It is left as it was.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "each message says what its case and fields mean")]
+pub enum ResumeError {
+    #[error(transparent)]
+    Journal(#[from] JournalError),
+    #[error("the run has no work left; give it a new prompt")]
+    NeedsPrompt,
+    #[error("the run is in the stage {0:?}, which the config does not have")]
+    NoSuchStage(String),
 }
 
 impl Agent {
-    /// Reads the config's `[agent]` and `[[stage]]` tables, and checks them against `engine`'s tools.
+    /// Reads the config's `[agent]`, `[[stage]]` and `[[region]]` tables, and checks them against
+    /// `engine`'s tools.
     pub fn new(config: &Config, engine: &Engine, model: Model) -> Result<Self, ConfigError> {
-        Ok(Self {
-            model,
-            stage: Stage::read(config, engine)?,
-            bounds: config.table("agent")?.unwrap_or_default(),
-        })
+        let settings = Settings::read(config, model.prices.is_some())?;
+        Ok(Self(Arc::new(Parts { plan: Plan::read(config, engine)?, settings, model })))
     }
 
-    /// Checks those tables as [`Self::new`] would, with no model at hand.
-    pub fn check(config: &Config, engine: &Engine) -> Result<(), ConfigError> {
-        Stage::read(config, engine)?;
-        config.table::<Bounds>("agent").map(drop)
+    /// Checks those tables as [`Self::new`] would, with no model at hand. Gives the facts that a
+    /// run starts with.
+    pub fn check(config: &Config, engine: &Engine) -> Result<Facts, ConfigError> {
+        let model = Model::check(config)?;
+        Settings::read(config, model.as_ref().is_none_or(|model| model.priced))?;
+        let mut facts = Facts::default();
+        facts.stage.clone_from(&Plan::read(config, engine)?.stages[0].name);
+        facts.model = model.map(|model| model.name);
+        Ok(facts)
     }
 
-    /// Works on `prompt` until the model answers without calls. The run's last event says the same.
-    pub async fn run(&self, run: &Run, prompt: &str) -> Ending {
-        run.emit(&Event::RunStarted { run_id: run.id().to_owned() });
-        let mut usage = Usage::default();
-        let ending = self.rounds(run, prompt, &mut usage).await;
-        run.emit(&Event::RunFinished { ending: ending.clone(), usage });
-        ending
+    /// Sets a run from [`Engine::start`] to work on `prompt`.
+    pub fn start(&self, run: Run, prompt: impl Into<String>) -> Session {
+        Session::new(self.clone(), run, None, Some(prompt.into()))
     }
 
-    async fn rounds(&self, run: &Run, prompt: &str, usage: &mut Usage) -> Ending {
-        run.set_stage(self.stage.name(), 0);
-        let tools = run.offer(|name| self.stage.has_tool(name));
-        let mut messages = vec![Message::User { text: prompt.to_owned() }];
-        let mut used_ids = HashSet::new();
-
-        for round in 0..self.bounds.max_rounds.get() {
-            let request =
-                Request { system: self.stage.prompt(), messages: &messages, tools: &tools, round };
-            let reply = match run.until_cancelled(infer(&self.model, &request, run)).await {
-                None => return Ending::Cancelled,
-                Some(Err(error)) => return Ending::Failed { error: error.to_string() },
-                Some(Ok(reply)) => reply,
-            };
-            run.set_round(round + 1);
-            *usage += reply.usage;
-
-            let proposals = reply.proposals(&mut used_ids);
-            match reply.finish {
-                _ if !proposals.is_empty() => {}
-                Some(Finish::Length) => return Ending::Failed { error: "the answer was cut off at the model's token limit; raise `model.max_tokens`".into() },
-                Some(Finish::Refusal) => return Ending::Failed { error: "the provider refused to answer".into() },
-                _ => return Ending::Completed { answer: reply.text },
-            }
-            let calls = proposals.iter().map(|proposal| proposal.call().clone()).collect();
-            messages.push(Message::Assistant { text: reply.text, calls });
-            let proposals =
-                (1..).zip(proposals).map(|(place, proposal)| self.admit(place, proposal)).collect();
-            messages.extend(run.dispatch(proposals).await.into_iter().map(Message::from));
-            messages.extend(run.drain_notes().into_iter().map(|text| Message::User { text }));
+    /// Carries on a run from [`Engine::resume`], with a further prompt if one is given.
+    ///
+    /// A call that was running is reported to the model as interrupted, and is not run again. A run
+    /// that has completed starts again at the first stage, with its conversation.
+    pub fn resume(&self, run: Run, prompt: Option<String>) -> Result<Session, ResumeError> {
+        let mut state = State::default();
+        for timed in run.engine().journal().ok_or(JournalError::Off)?.events(run.id())? {
+            state.apply(&timed.event);
         }
-        Ending::Failed {
-            error: format!(
-                "no answer after {} rounds; raise `agent.max_rounds`",
-                self.bounds.max_rounds
-            ),
+        if let Some(stage) = state.stage.as_ref().filter(|name| self.0.plan.index(name).is_none()) {
+            return Err(ResumeError::NoSuchStage(stage.clone()));
         }
-    }
-
-    /// A model can name a tool that it was not offered, so hiding one is not enough.
-    fn admit(&self, place: u32, proposal: Proposal) -> Proposal {
-        let limit = self.bounds.max_calls_per_reply;
-        if place > limit.get() {
-            proposal.refuse(format!("a reply may hold at most {limit} calls"))
-        } else if !self.stage.has_tool(&proposal.call().name) {
-            let reason =
-                format!("the stage `{}` has no tool {:?}", self.stage.name(), proposal.call().name);
-            proposal.refuse(reason)
-        } else {
-            proposal
+        if prompt.is_none() && state.is_idle() {
+            return Err(ResumeError::NeedsPrompt);
         }
+        Ok(Session::new(self.clone(), run, Some(state), prompt))
     }
 }

@@ -1,71 +1,64 @@
-//! The `[agent]` and `[[stage]]` tables.
+//! The `[agent]` table.
 
-use std::num::NonZeroU32;
+use std::num::{NonZeroU32, NonZeroU64};
 
 use serde::Deserialize;
-use tenter_engine::{Config, ConfigError, Engine};
+use tenter_engine::{Config, ConfigError};
 use toml::Spanned;
 
-const DEFAULT_PROMPT: &str =
-    "You are a careful software engineer. Use the tools to do what the user asks.";
+/// How many waiting messages enter at one round boundary.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Steering {
+    All,
+    One,
+}
 
 #[derive(Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub(crate) struct Bounds {
+pub(crate) struct Settings {
     pub(crate) max_rounds: NonZeroU32,
     pub(crate) max_calls_per_reply: NonZeroU32,
+    pub(crate) max_total_tokens: Option<NonZeroU64>,
+    pub(crate) max_cost: Option<Spanned<f64>>,
+    pub(crate) compact_at: Spanned<f64>,
+    pub(crate) steering: Steering,
+    pub(crate) max_queued_messages: NonZeroU32,
+    pub(crate) max_steers: u32,
+    pub(crate) keepalive_ms: NonZeroU32,
 }
 
-impl Default for Bounds {
+impl Default for Settings {
     fn default() -> Self {
         Self {
             max_rounds: const { NonZeroU32::new(1000).expect("it is not zero") },
             max_calls_per_reply: const { NonZeroU32::new(64).expect("it is not zero") },
+            max_total_tokens: None,
+            max_cost: None,
+            compact_at: Spanned::new(0..0, 0.8),
+            steering: Steering::All,
+            max_queued_messages: const { NonZeroU32::new(100).expect("it is not zero") },
+            max_steers: 256,
+            keepalive_ms: const { NonZeroU32::new(30_000).expect("it is not zero") },
         }
     }
 }
 
-#[derive(Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct Stage {
-    name: Spanned<String>,
-    prompt: Option<String>,
-    tools: Option<Vec<Spanned<String>>>,
-}
-
-impl Stage {
-    pub(crate) fn read(config: &Config, engine: &Engine) -> Result<Self, ConfigError> {
-        let mut stages = config.table::<Vec<Self>>("stage")?.unwrap_or_default().into_iter();
-        let stage = stages.next().unwrap_or(Self {
-            name: Spanned::new(0..0, "main".into()),
-            prompt: None,
-            tools: None,
-        });
-        if let Some(second) = stages.next() {
-            return Err(config
-                .error(second.name.span(), "a run has one stage")
-                .fix("remove this one"));
+impl Settings {
+    pub(crate) fn read(config: &Config, priced: bool) -> Result<Self, ConfigError> {
+        let settings: Self = config.table("agent")?.unwrap_or_default();
+        if !(0.1..=1.0).contains(settings.compact_at.get_ref()) {
+            let error = config.error(settings.compact_at.span(), "this is no share of the context");
+            return Err(error.fix("use a number from 0.1 to 1"));
         }
-        for tool in stage.tools.iter().flatten() {
-            if !engine.tool_names().any(|known| known == tool.get_ref()) {
-                let error =
-                    config.error(tool.span(), format!("there is no tool `{}`", tool.get_ref()));
-                return Err(error.suggest(tool.get_ref(), engine.tool_names()));
+        match &settings.max_cost {
+            Some(cap) if !cap.get_ref().is_finite() || *cap.get_ref() <= 0.0 => {
+                Err(config.error(cap.span(), "this is no cost").fix("use a number above 0"))
             }
+            Some(cap) if !priced => Err(config
+                .error(cap.span(), "`max_cost` would never be reached, since nothing has a price")
+                .fix("add `prices = { input = …, output = … }` to `[model]`, per million tokens")),
+            _ => Ok(settings),
         }
-        engine.check_stages([stage.name()].into_iter())?;
-        Ok(stage)
-    }
-
-    pub(crate) fn name(&self) -> &str {
-        self.name.get_ref()
-    }
-
-    pub(crate) fn prompt(&self) -> &str {
-        self.prompt.as_deref().unwrap_or(DEFAULT_PROMPT)
-    }
-
-    pub(crate) fn has_tool(&self, name: &str) -> bool {
-        self.tools.as_ref().is_none_or(|tools| tools.iter().any(|tool| tool.get_ref() == name))
     }
 }

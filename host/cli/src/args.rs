@@ -25,7 +25,7 @@ pub(crate) struct Options {
     /// Use this config instead of ./tenter.toml
     #[arg(long, global = true, value_name = "FILE")]
     pub(crate) config: Option<PathBuf>,
-    /// Print JSON (for `run` and `demo`, one event a line)
+    /// Print JSON (for runs and logs, one value a line)
     #[arg(long, global = true)]
     pub(crate) json: bool,
 }
@@ -34,6 +34,13 @@ impl Options {
     pub(crate) fn config_path(&self) -> PathBuf {
         self.config.clone().unwrap_or_else(|| "tenter.toml".into())
     }
+}
+
+#[derive(Args, Default)]
+pub(crate) struct Work {
+    /// Compare the workspace's files around each step, and record which it changed
+    #[arg(long)]
+    pub(crate) snapshots: bool,
 }
 
 #[derive(Subcommand)]
@@ -46,6 +53,22 @@ pub(crate) enum Command {
     Run {
         /// What to ask of it
         prompt: String,
+        #[command(flatten)]
+        work: Work,
+    },
+    /// Carry on a run that crashed, failed, was cancelled or is complete
+    Resume {
+        /// Its id, or the start of it
+        run: String,
+        /// What to ask of it now
+        prompt: Option<String>,
+        #[command(flatten)]
+        work: Work,
+    },
+    /// List the runs in the journal, or show one
+    Log {
+        /// A run's id, or the start of it
+        run: Option<String>,
     },
     /// Validate the config, its plugins and its rules, and fill the compile cache
     Check,

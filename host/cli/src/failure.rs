@@ -4,7 +4,8 @@ use std::io::Write;
 
 use miette::{GraphicalReportHandler, GraphicalTheme, LabeledSpan, MietteDiagnostic, Report};
 use serde_json::json;
-use tenter_engine::ConfigError;
+use tenter_agent::ResumeError;
+use tenter_engine::{ConfigError, JournalError};
 
 use crate::terminal::{BAD, print_json, safe};
 
@@ -46,6 +47,30 @@ impl Failure {
 impl From<ConfigError> for Failure {
     fn from(error: ConfigError) -> Self {
         Self::unusable(error)
+    }
+}
+
+impl From<JournalError> for Failure {
+    fn from(error: JournalError) -> Self {
+        let misnamed = matches!(
+            error,
+            JournalError::NoSuchRun(_)
+                | JournalError::Ambiguous(_)
+                | JournalError::Elsewhere { .. }
+        );
+        Self {
+            exit: if misnamed { Exit::Unusable } else { Exit::Failed },
+            error: anyhow::anyhow!("{error}"),
+        }
+    }
+}
+
+impl From<ResumeError> for Failure {
+    fn from(error: ResumeError) -> Self {
+        match error {
+            ResumeError::Journal(error) => error.into(),
+            other => Self::unusable(other),
+        }
     }
 }
 

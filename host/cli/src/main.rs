@@ -6,6 +6,8 @@ mod args;
 mod commands;
 mod failure;
 mod setup;
+mod signals;
+mod snapshots;
 mod terminal;
 
 use std::panic;
@@ -14,6 +16,7 @@ use std::process::ExitCode;
 use clap::Parser;
 
 use crate::args::{Cli, Command, PluginCommand};
+use crate::commands::Start;
 use crate::failure::{Exit, Failure};
 
 fn main() -> ExitCode {
@@ -38,7 +41,11 @@ async fn dispatch(Cli { command, options }: &Cli) -> Result<Exit, Failure> {
     match command {
         Command::Init => commands::init(options),
         Command::Demo => commands::demo(options).await,
-        Command::Run { prompt } => commands::run(options, prompt).await,
+        Command::Run { prompt, work } => commands::run(options, work, Start::New(prompt)).await,
+        Command::Resume { run, prompt, work } => {
+            commands::run(options, work, Start::Resume { run, prompt: prompt.as_deref() }).await
+        }
+        Command::Log { run } => commands::log(options, run.as_deref()),
         Command::Check => commands::check(options).await,
         Command::Explain { tool, arguments } => commands::explain(options, tool, arguments).await,
         Command::Plugin(PluginCommand::Build { folder, out }) => {

@@ -126,4 +126,15 @@ impl CallResult {
             trail: Vec::new(),
         }
     }
+
+    /// The result of a call that was running when `what` happened.
+    pub fn interrupted(call: &ToolCall, what: &str) -> Self {
+        let text = format!("Interrupted: {what} while this call ran, so it may have had effects.");
+        Self::new(call, Status::Interrupted, text)
+    }
+
+    /// The result of a call whose turn never came, because `what` happened.
+    pub fn not_started(call: &ToolCall, what: &str) -> Self {
+        Self::new(call, Status::NotStarted, format!("Not started: {what}."))
+    }
 }

@@ -52,6 +52,12 @@ pub enum Fault {
     Malformed { why: String },
     #[error("widened the call to {effect}; only the `redirect` grant under `may` permits that")]
     Widened { effect: String },
+    #[error(
+        "wrote over {limit} tokens to the region `{region}`; raise its `max_tokens` if that is expected"
+    )]
+    RegionBudget { region: String, limit: u64 },
+    #[error("answered `retry` to let a repeated call through, which needs `modify` under `may`")]
+    WaiverNotGranted,
     #[error("answered `retry`, which `{hook}` does not offer")]
     RetryNotOffered { hook: Hook },
     #[error("asked for more than {limit} retries in a row")]

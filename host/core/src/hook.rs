@@ -113,20 +113,3 @@ pub enum Mode {
     /// They are recorded, and none is applied.
     Monitor,
 }
-
-/// A named part of the model's context.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Region {
-    /// Unique within a context.
-    pub name: String,
-    /// What the model reads.
-    pub text: String,
-}
-
-impl Region {
-    /// The region `name`, holding `text`.
-    pub fn new(name: impl Into<String>, text: impl Into<String>) -> Self {
-        Self { name: name.into(), text: text.into() }
-    }
-}

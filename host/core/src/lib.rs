@@ -4,19 +4,27 @@
 //! `tenter --json` prints.
 
 mod call;
+mod conversation;
 mod decision;
 mod effect;
+mod encoding;
 mod event;
 mod fault;
 mod hook;
+mod question;
 mod text;
 mod trail;
 
 pub use call::{Arguments, CallResult, Definition, Output, Status, ToolCall};
+pub use conversation::{
+    Content, MessageKind, Part, Region, Usage, UserMessage, estimate_tokens, rewrite_label,
+};
 pub use decision::{Basis, Decision, RuledEffect, Taint, Verdict};
 pub use effect::{Command, Effect, Host, ResolvedPath};
-pub use event::{Ending, Event, Usage};
+pub use encoding::{NotText, decode_text};
+pub use event::{Ending, Event, Summary, Timed};
 pub use fault::Fault;
-pub use hook::{Hook, Mode, Outcome, Region};
+pub use hook::{Hook, Mode, Outcome};
+pub use question::{Asked, Closing, Inquiry, Question};
 pub use text::{closest, cut};
 pub use trail::{Level, LogLine, Said, Step};

@@ -10,12 +10,24 @@ use crate::plugin::Plugin;
 use crate::proposal::parse_object;
 use crate::{Engine, Grant};
 
+/// Where a call stands in its reply.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Place {
+    pub(crate) index: usize,
+    pub(crate) count: usize,
+}
+
+impl Place {
+    pub(crate) const ALONE: Self = Self { index: 0, count: 1 };
+}
+
 #[derive(Debug, Clone)]
 pub(crate) struct Analysed {
     pub(crate) call: ToolCall,
     /// What hooks are shown: one `unknown` if the tool does not declare its effects.
     pub(crate) effects: Vec<Effect>,
     pub(crate) declared: bool,
+    place: Place,
     metadata: String,
 }
 
@@ -30,7 +42,7 @@ impl Engine {
     }
 
     /// The error is worded for the model.
-    pub(crate) fn analyse(&self, call: &ToolCall) -> Result<Analysed, String> {
+    pub(crate) fn analyse(&self, call: &ToolCall, place: Place) -> Result<Analysed, String> {
         let registered = self.tool(&call.name)?;
         registered
             .schema
@@ -38,10 +50,7 @@ impl Engine {
             .map_err(|why| format!("the arguments do not fit `{}`: {why}", call.name))?;
         let effects =
             registered.tool.effects(call, self.workspace()).map_err(|error| error.to_string())?;
-        let declared = effects.is_some();
-        let effects = effects.unwrap_or_else(|| vec![Effect::undeclared(&call.name)]);
-        let metadata = json!({ "spans": effects.iter().map(spans).collect::<Value>() }).to_string();
-        Ok(Analysed { call: call.clone(), effects, declared, metadata })
+        Ok(Analysed::new(call, effects, place, registered.tool.added_text(call)))
     }
 }
 
@@ -57,13 +66,36 @@ fn spans(effect: &Effect) -> Value {
 }
 
 impl Analysed {
+    fn new(
+        call: &ToolCall,
+        effects: Option<Vec<Effect>>,
+        place: Place,
+        added: Option<&str>,
+    ) -> Self {
+        let declared = effects.is_some();
+        let effects = effects.unwrap_or_else(|| vec![Effect::undeclared(&call.name)]);
+        let spans: Value = effects.iter().map(spans).collect();
+        let metadata = json!({ "spans": spans, "index": place.index, "count": place.count, "added_text": added });
+        Self { call: call.clone(), effects, declared, place, metadata: metadata.to_string() }
+    }
+
+    /// A call that can never run, and so has no effects.
+    pub(crate) fn bare(call: &ToolCall, place: Place) -> Self {
+        Self::new(call, Some(Vec::new()), place, None)
+    }
+
+    /// The same call, with its effects as they are now.
+    pub(crate) fn again(&self, engine: &Engine) -> Result<Self, String> {
+        engine.analyse(&self.call, self.place)
+    }
+
     pub(crate) fn for_hook(&self) -> tenter_sandbox::Subject<'_> {
         tenter_sandbox::Subject::new(&self.call, &self.effects, &self.metadata)
     }
 
     /// The same call with other arguments. Its id and tool cannot change.
     pub(crate) fn with(&self, arguments: Arguments, engine: &Engine) -> Result<Self, String> {
-        engine.analyse(&ToolCall::new(&self.call.id, &self.call.name, arguments))
+        engine.analyse(&ToolCall::new(&self.call.id, &self.call.name, arguments), self.place)
     }
 
     /// Guarantee 2: unless `plugin` may redirect, each effect lies within one of the call it was `given`.

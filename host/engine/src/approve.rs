@@ -14,7 +14,7 @@ pub trait Approver: Send + Sync {
     /// Whether the call in `decision` may run. It is the final call, exactly as the tool would get it.
     ///
     /// The future is dropped when the run is cancelled, or when `gate.ask_timeout_ms` is up.
-    async fn approve(&self, decision: &Decision) -> Answer;
+    async fn approve(&self, run: &Run, decision: &Decision) -> Answer;
 }
 
 /// What a person said.
@@ -25,6 +25,8 @@ pub enum Answer {
     Once,
     /// Do not, and tell the model this, if anything.
     No(Option<String>),
+    /// The question was withdrawn before anyone answered.
+    Unanswered,
 }
 
 impl Run {
@@ -62,13 +64,13 @@ impl Run {
     /// Announces a denial, and gives its reason.
     pub(crate) fn deny(&self, decision: Decision) -> String {
         let reason = decision.reason.clone();
-        self.emit(&Event::ToolJudged(decision));
+        self.emit(Event::ToolJudged(decision));
         reason
     }
 
     /// Works the effects out again. If hooks were shown something else, they take a second look.
     async fn refresh(&self, screened: &mut Screened) -> Result<(), String> {
-        let now = self.engine.analyse(&screened.analysed.call)?;
+        let now = screened.analysed.again(&self.engine)?;
         let changed = now.effects != screened.analysed.effects;
         screened.analysed = now;
         if !changed && !self.branch_has_changed(screened) {
@@ -87,7 +89,7 @@ impl Run {
         let mut rewritten: Analysed = screened.analysed.clone();
         for (index, given) in screened.edits.iter().rev() {
             let plugin = &self.engine.inner.plugins[*index];
-            let given = self.engine.analyse(&given.call)?;
+            let given = given.again(&self.engine)?;
             rewritten.check_narrows(&given, plugin).map_err(|fault| self.blame(plugin, &fault))?;
             rewritten = given;
         }
@@ -98,7 +100,7 @@ impl Run {
         let (ruling, admission) = self.engine.inner.gate.admit(self.request(screened));
         let reads_private = ruling.reads_private;
         let decision = screened.decision(ruling);
-        self.emit(&Event::ToolJudged(decision.clone()));
+        self.emit(Event::ToolJudged(decision.clone()));
         let approved = match admission {
             Admission::Allowed(approved) => approved,
             Admission::Denied => return Err(format!("the gate denies {}", decision.reason)),
@@ -123,15 +125,15 @@ impl Run {
         };
         let approver =
             self.options.approver.as_ref().ok_or_else(|| unanswered("there is no one to ask"))?;
-        match tokio::time::timeout(self.engine.inner.gate.ask_timeout(), approver.approve(decision))
+        match tokio::time::timeout(self.engine.ask_timeout(), approver.approve(self, decision))
             .await
         {
-            Err(_) => Err(unanswered("no one answered in time")),
+            Err(_) | Ok(Answer::Unanswered) => Err(unanswered("no one answered in time")),
             Ok(Answer::No(None)) => Err("the user said no".into()),
             Ok(Answer::No(Some(message))) => Err(format!("the user said no: {message}")),
             // The yes was for the effects that were shown, and a person can take minutes.
             Ok(Answer::Once)
-                if self.engine.analyse(&decision.call)?.effects != screened.analysed.effects
+                if screened.analysed.again(&self.engine)?.effects != screened.analysed.effects
                     || self.branch_has_changed(screened) =>
             {
                 Err("what it would do changed while the user was being asked".into())

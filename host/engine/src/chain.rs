@@ -1,9 +1,11 @@
 //! Asks each plugin in turn, and holds every answer to its grants and its mode.
 
-use tenter_core::{Arguments, Fault, Hook, Mode, Outcome, Said, Step};
+use tenter_core::{Arguments, Fault, Hook, MessageKind, Mode, Outcome, Said, Step};
 use tenter_sandbox::{Change, Input, Invocation, State};
 
+use crate::memory::Side;
 use crate::plugin::Plugin;
+use crate::scope::Occasion;
 use crate::{Engine, Grant, Run};
 
 /// Something that hooks are shown and may change.
@@ -23,6 +25,10 @@ pub(crate) trait Subject: Sized + Send + Sync {
         None
     }
 
+    fn message_kind(&self) -> Option<MessageKind> {
+        None
+    }
+
     /// What the trail may record of it after a change.
     fn arguments(&self) -> Option<Arguments> {
         None
@@ -31,7 +37,8 @@ pub(crate) trait Subject: Sized + Send + Sync {
 
 /// Why a chain ended early. Each text is ready for the model.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(crate) enum Stop {
+#[expect(clippy::exhaustive_enums, reason = "a loop must act on each way to stop")]
+pub enum Stop {
     /// A veto or a fault.
     Refused(String),
     /// A granted retry, with its feedback.
@@ -90,13 +97,25 @@ struct Turn<S> {
 }
 
 impl Run {
+    pub(crate) fn listening(&self, hook: Hook, tool: Option<&str>) -> Vec<&Plugin> {
+        let stage = &self.memory().facts.stage;
+        self.engine
+            .inner
+            .plugins
+            .iter()
+            .filter(|plugin| plugin.listens(hook, stage, tool))
+            .collect()
+    }
+
+    /// The names of the plugins that made `edits`.
+    pub(crate) fn editors<S>(&self, edits: &[(usize, S)]) -> Vec<String> {
+        edits.iter().map(|(index, _)| self.engine.inner.plugins[*index].info.name.clone()).collect()
+    }
+
     /// Shows `subject` to each listening plugin in config order, each seeing the last one's change.
     pub(crate) async fn chain<S: Subject>(&self, subject: S) -> Chained<S> {
         let hook = subject.input().hook();
-        let stage = self.memory().stage.clone();
-        let plugins = self.engine.inner.plugins.iter();
-        let listening: Vec<&Plugin> =
-            plugins.filter(|plugin| plugin.listens(hook, &stage, subject.tool())).collect();
+        let listening = self.listening(hook, subject.tool());
         let mut chained =
             Chained { subject, edits: Vec::new(), record: Record::default(), stop: None };
         if !listening.is_empty() {
@@ -104,11 +123,12 @@ impl Run {
         }
 
         for plugin in listening {
-            let mut states = self.states[plugin.index].lock().await;
-            let look = Look { plugin: plugin.index, state: states.hooks.clone() };
+            let _no_overlap = self.turns[plugin.index].lock().await;
+            let state = self.memory().state(Side::Hooks, &plugin.info.name);
+            let look = Look { plugin: plugin.index, state };
             let turn = self.turn(&look, &chained.subject, &mut chained.record).await;
             // A monitored plugin keeps its state too, or it could not show what it would do.
-            states.hooks = turn.state;
+            self.memory().keep_state(Side::Hooks, &plugin.info.name, turn.state);
             chained.record.looks.push(look);
             if plugin.info.mode == Mode::Monitor {
                 continue;
@@ -127,7 +147,7 @@ impl Run {
                     chained.stop = Some(Stop::Refused(self.quote(plugin, &reason)))
                 }
                 Ok(Outcome::Retry(feedback)) => {
-                    *self.memory().retries.entry(hook).or_default() += 1;
+                    *self.memory().counts.retries.entry(hook).or_default() += 1;
                     chained.stop = Some(Stop::Retry(self.quote(plugin, &feedback)));
                 }
                 Err(fault) => chained.stop = Some(Stop::Refused(self.blame(plugin, &fault))),
@@ -147,7 +167,7 @@ impl Run {
     ) -> Result<(), String> {
         for look in record.looks.clone().iter().filter(|look| look.plugin < before) {
             let plugin = &self.engine.inner.plugins[look.plugin];
-            let _no_overlap = self.states[look.plugin].lock().await;
+            let _no_overlap = self.turns[look.plugin].lock().await;
             let turn = self.turn(look, subject, record).await;
             if let Some(step) = record.trail.last_mut() {
                 step.second_look = true;
@@ -169,7 +189,11 @@ impl Run {
         let plugin = &self.engine.inner.plugins[look.plugin];
         let input = subject.input();
         let hook = input.hook();
-        let scope = self.scope(Some(hook), record.git_branch.as_deref());
+        let scope = self.scope(&Occasion {
+            hook: Some(hook),
+            git_branch: record.git_branch.as_deref(),
+            message: subject.message_kind(),
+        });
         let report =
             plugin.sandboxed.invoke(Invocation::new(&scope, look.state.clone()), input).await;
         let outcome = report
@@ -219,6 +243,9 @@ impl Run {
                 .changed(change, plugin, &self.engine)?
                 .map_or(Outcome::Allow, Outcome::Modify)),
             Outcome::Retry(_) if !hook.can_retry() => Err(Fault::RetryNotOffered { hook }),
+            Outcome::Retry(_) if hook == Hook::OnDoomLoop && !plugin.may(Grant::Modify) => {
+                Err(Fault::WaiverNotGranted)
+            }
             Outcome::Retry(_) if retries >= bounds.max_retries => {
                 Err(Fault::TooManyRetries { limit: bounds.max_retries })
             }

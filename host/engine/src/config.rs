@@ -8,12 +8,12 @@ use std::sync::Arc;
 use std::{error, fmt};
 
 use serde::de::DeserializeOwned;
-use tenter_core::closest;
+use tenter_core::{NotText, closest, decode_text};
 use toml::de::{DeTable, ValueDeserializer};
 
 /// Every layer's tables. A program that reads only some must still refuse `[[plugins]]`, or it
 /// would run unguarded.
-const TABLES: &[&str] = &["model", "plugin", "gate", "stage", "agent", "engine", "tools"];
+const TABLES: &[&str] = &["model", "plugin", "gate", "stage", "region", "agent", "engine", "tools"];
 const MAX_BYTES: u64 = 1 << 20;
 
 /// A config that is valid TOML and has no unknown table.
@@ -42,8 +42,8 @@ impl Config {
         if bytes.len() as u64 > MAX_BYTES {
             return Err(unread.error(None, "is larger than 1 MiB"));
         }
-        let text = decode(&bytes).map_err(|(text, at)| {
-            let config = Self { text: text.into(), ..unread.clone() };
+        let text = decode_text(&bytes).map_err(|NotText { at, .. }| {
+            let config = Self { text: String::from_utf8_lossy(&bytes).into(), ..unread.clone() };
             config.error(at.map(|at| at..at), "is not valid UTF-8").fix("save it as UTF-8")
         })?;
         Self::parse(unread.path, &text)
@@ -157,25 +157,6 @@ impl Config {
                 )
             }
         }
-    }
-}
-
-/// The error holds the text as far as it can be shown, and the place of the first bad byte.
-fn decode(bytes: &[u8]) -> Result<String, (String, Option<usize>)> {
-    let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
-        let units: Vec<u16> = rest.as_chunks().0.iter().copied().map(unit).collect();
-        String::from_utf16(&units).map_err(|_| (String::new(), None))
-    };
-    match bytes {
-        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        _ => match str::from_utf8(bytes) {
-            Ok(text) if text.contains('\0') => Err((String::new(), None)),
-            Ok(text) => Ok(text.to_owned()),
-            Err(error) => {
-                Err((String::from_utf8_lossy(bytes).into_owned(), Some(error.valid_up_to())))
-            }
-        },
     }
 }
 

@@ -3,6 +3,7 @@
 use std::num::NonZeroU32;
 use std::path::{self, Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 use std::{env, io};
 
 use serde::Deserialize;
@@ -14,7 +15,7 @@ use tenter_sandbox::{Allocation, Compiler, LoadError, Progress, Sandbox};
 use crate::plugin::{self, Plugin, is_name};
 use crate::plugin_tool::PluginTool;
 use crate::schema::Schema;
-use crate::{Config, ConfigError, PluginInfo, Run, RunOptions, Tool};
+use crate::{Config, ConfigError, Journal, JournalError, PluginInfo, Tool};
 
 /// Providers refuse a longer tool name.
 const MAX_TOOL_NAME: usize = 64;
@@ -34,6 +35,8 @@ pub enum Error {
     NoHome,
     #[error("the tool {name:?} {problem}")]
     Tool { name: String, problem: String },
+    #[error(transparent)]
+    Journal(#[from] JournalError),
     #[error("a plugin {0}")]
     Sandbox(#[from] LoadError),
 }
@@ -43,6 +46,9 @@ pub enum Error {
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Bounds {
     pub(crate) max_retries: u32,
+    pub(crate) max_repeats: NonZeroU32,
+    pub(crate) max_reflections: u32,
+    pub(crate) max_parallel_calls: NonZeroU32,
     pub(crate) hook_result_kib: NonZeroU32,
     pub(crate) result_kib: NonZeroU32,
 }
@@ -51,6 +57,9 @@ impl Default for Bounds {
     fn default() -> Self {
         Self {
             max_retries: 3,
+            max_repeats: const { NonZeroU32::new(3).expect("it is not zero") },
+            max_reflections: 8,
+            max_parallel_calls: const { NonZeroU32::new(8).expect("it is not zero") },
             hook_result_kib: const { NonZeroU32::new(256).expect("it is not zero") },
             result_kib: const { NonZeroU32::new(50).expect("it is not zero") },
         }
@@ -68,6 +77,7 @@ pub(crate) struct Registered {
 pub(crate) struct Inner {
     config: Config,
     workspace: Workspace,
+    journal: Option<Journal>,
     pub(crate) bounds: Bounds,
     pub(crate) gate: Gate,
     pub(crate) plugins: Vec<Plugin>,
@@ -88,15 +98,21 @@ impl Engine {
             compiler,
             workspace: ".".into(),
             home: None,
+            journal: true,
             allocation: Allocation::default(),
             tools: Vec::new(),
             progress: Box::new(|_, _| {}),
         }
     }
 
-    /// Begins a run, with no taint and no plugin state.
-    pub fn start(&self, options: RunOptions) -> Run {
-        Run::new(self.clone(), options)
+    /// Where its runs are kept, unless that was turned off.
+    pub fn journal(&self) -> Option<&Journal> {
+        self.inner.journal.as_ref()
+    }
+
+    /// How long a person has to answer.
+    pub fn ask_timeout(&self) -> Duration {
+        self.inner.gate.ask_timeout()
     }
 
     /// The folder that runs work in.
@@ -109,7 +125,7 @@ impl Engine {
         self.inner.plugins.iter().map(|plugin| &plugin.info)
     }
 
-    /// The names of all tools. [`Run::offer`] gives their definitions.
+    /// The names of all tools. [`Run::offer`](crate::Run::offer) gives their definitions.
     pub fn tool_names(&self) -> impl Iterator<Item = &str> + Clone {
         self.inner.tools.iter().map(|tool| &*tool.definition.name)
     }
@@ -156,6 +172,7 @@ pub struct Builder {
     compiler: Compiler,
     workspace: PathBuf,
     home: Option<PathBuf>,
+    journal: bool,
     allocation: Allocation,
     tools: Vec<Box<dyn Tool>>,
     progress: OnProgress,
@@ -170,6 +187,11 @@ impl Builder {
     /// Where Tenter keeps its own files, closed to every call. By default `$TENTER_HOME`, or `~/.tenter`.
     pub fn home(self, path: impl Into<PathBuf>) -> Self {
         Self { home: Some(path.into()), ..self }
+    }
+
+    /// Whether runs are kept in the journal, as they are by default.
+    pub fn journal(self, journal: bool) -> Self {
+        Self { journal, ..self }
     }
 
     /// Where plugins' instances get their memory. By default a pool.
@@ -195,11 +217,19 @@ impl Builder {
 
     /// Reads the rules and loads every plugin.
     pub async fn build(self) -> Result<Engine, Error> {
-        let Self { config, compiler, workspace, home, allocation, tools: own_tools, progress } =
-            self;
+        let Self {
+            config,
+            compiler,
+            workspace,
+            home,
+            journal,
+            allocation,
+            tools: own_tools,
+            progress,
+        } = self;
         let workspace = Workspace::open(&workspace)
             .map_err(|source| Error::Workspace { path: workspace, source })?;
-        let home = home.or_else(default_home).ok_or(Error::NoHome)?;
+        let home = home.map_or_else(default_home, Ok)?;
         let bounds = config.table("engine")?.unwrap_or_default();
         let plugin_settings = plugin::Settings::read_all(&config)?;
         let places = places(&config, &workspace, &home, &plugin_settings);
@@ -220,16 +250,19 @@ impl Builder {
                 plugins.push(plugin);
             }
         }
-        let engine =
-            Engine { inner: Arc::new(Inner { config, workspace, bounds, gate, plugins, tools }) };
+        let journal = journal.then(|| Journal::open(&home)).transpose()?;
+        let engine = Engine {
+            inner: Arc::new(Inner { config, workspace, journal, bounds, gate, plugins, tools }),
+        };
         engine.check_filter("tool", |settings| &settings.tools, engine.tool_names())?;
         Ok(engine)
     }
 }
 
-fn default_home() -> Option<PathBuf> {
+/// Where Tenter keeps its own files: `$TENTER_HOME`, or else `~/.tenter`.
+pub fn default_home() -> Result<PathBuf, Error> {
     let named = env::var_os("TENTER_HOME").filter(|home| !home.is_empty());
-    named.map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".tenter")))
+    named.map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".tenter"))).ok_or(Error::NoHome)
 }
 
 fn places(

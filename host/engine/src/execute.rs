@@ -1,78 +1,126 @@
-//! The second half of a call's path: the tool, the result hooks, and exactly one result.
+//! The second half of a call's path: the gate as things stand, the tool, the result hooks, and
+//! exactly one result.
 
 use serde_json::{Value, json};
-use tenter_core::{CallResult, Event, Fault, Output, Status, cut};
+use tenter_core::{
+    CallResult, Event, Fault, Output, RuledEffect, Status, ToolCall, cut, rewrite_label,
+};
+use tenter_gate::Approved;
 use tenter_sandbox::{Change, Input};
 
 use crate::analysed::Analysed;
 use crate::chain::{Stop, Subject, text_of};
 use crate::judge::Screened;
 use crate::plugin::Plugin;
-use crate::{Context, Engine, Judgement, Proposal, Run};
+use crate::{Context, Engine, Judgement, Run};
+
+/// A call that has met the gate.
+#[expect(clippy::large_enum_variant, reason = "the large case is the usual one")]
+pub(crate) enum Cleared {
+    Yes { screened: Screened, approved: Approved, effects: Vec<RuledEffect> },
+    No(CallResult),
+}
+
+/// A call that has had its turn.
+#[expect(clippy::large_enum_variant, reason = "the large case is the usual one")]
+pub(crate) enum Performed {
+    Ran(Screened, Output),
+    Settled(CallResult),
+}
+
+impl Performed {
+    pub(crate) fn raw_text(&self) -> &str {
+        match self {
+            Self::Ran(_, output) => &output.text,
+            Self::Settled(result) => &result.text,
+        }
+    }
+}
 
 impl Run {
-    /// Takes all calls of one model reply along the whole path, and gives one result each, in order.
-    ///
-    /// Hooks see every call before any runs. The calls are then gated and run one by one.
-    pub async fn dispatch(&self, proposals: Vec<Proposal>) -> Vec<CallResult> {
-        for proposal in &proposals {
-            self.emit(&Event::ToolProposed(proposal.call().clone()));
-        }
-        let mut results = Vec::new();
-        for judgement in self.judge_reply(proposals).await {
-            results.push(self.execute(judgement).await);
-        }
-        results
-    }
-
     /// Acts on a judgement: asks if need be, runs the tool, and takes its output through the hooks.
     ///
     /// The gate judges the call again as things stand now, so an old `allow` is no licence.
     pub async fn execute(&self, judgement: Judgement) -> CallResult {
-        let mut result = self.result_of(judgement).await;
-        cut(&mut result.text, self.engine.inner.bounds.result_kib.get() as usize * 1024);
-        self.emit(&Event::ToolFinished(result.clone()));
+        let performed = self.perform(self.clear(judgement).await).await;
+        self.announce(self.conclude(performed).await)
+    }
+
+    pub(crate) async fn clear(
+        &self,
+        Judgement { decision, screened, run_id, .. }: Judgement,
+    ) -> Cleared {
+        let call = decision.call.clone();
+        let refused = |notice: String, reason: String| {
+            Cleared::No(CallResult::new(
+                &call,
+                Status::Refused,
+                format!("{notice}Not run: {reason}"),
+            ))
+        };
+        let mut screened = match screened {
+            _ if self.is_cancelled() => return Cleared::No(self.not_started(&call)),
+            _ if run_id != self.id() => {
+                return refused(String::new(), "it was judged in another run".into());
+            }
+            None => return refused(String::new(), self.deny(decision)),
+            Some(_) if self.failure().is_some() => return Cleared::No(self.not_started(&call)),
+            Some(screened) => screened,
+        };
+        match self.until_cancelled(self.approve(&mut screened)).await {
+            None => Cleared::No(self.not_started(&call)),
+            Some(Err(reason)) => refused(self.rewrite_notice(&screened), reason),
+            Some(Ok((approved, effects))) => Cleared::Yes { screened, approved, effects },
+        }
+    }
+
+    pub(crate) async fn perform(&self, cleared: Cleared) -> Performed {
+        let (screened, approved, effects) = match cleared {
+            Cleared::Yes { screened, approved, effects } => (screened, approved, effects),
+            Cleared::No(result) => return Performed::Settled(result),
+        };
+        let call = &screened.analysed.call;
+        self.emit(Event::ToolStarted { id: call.id.clone() });
+        // A call that the journal does not hold could not be told from one that never ran.
+        if self.failure().is_some() {
+            return Performed::Settled(self.not_started(call));
+        }
+        let context = Context { run: self, screened: &screened, approved_effects: &effects };
+        let work = async {
+            match self.engine.tool(&call.name) {
+                Ok(registered) => registered.tool.run(approved, &context).await,
+                Err(missing) => Output::error(missing),
+            }
+        };
+        match self.until_cancelled(work).await {
+            Some(output) => Performed::Ran(screened, output),
+            None => Performed::Settled(CallResult::interrupted(call, CANCELLED)),
+        }
+    }
+
+    pub(crate) async fn conclude(&self, performed: Performed) -> CallResult {
+        let (screened, output) = match performed {
+            Performed::Ran(screened, output) => (screened, output),
+            Performed::Settled(result) => return result,
+        };
+        let reviewed = self.until_cancelled(self.review_output(&screened.analysed, output)).await;
+        let mut result =
+            reviewed.unwrap_or_else(|| CallResult::interrupted(&screened.analysed.call, CANCELLED));
+        result.text.insert_str(0, &self.rewrite_notice(&screened));
         result
     }
 
-    async fn result_of(
-        &self,
-        Judgement { decision, screened, run_id, .. }: Judgement,
-    ) -> CallResult {
-        let call = decision.call.clone();
-        let refused =
-            |reason| CallResult::new(&call, Status::Refused, format!("Not run: {reason}"));
-        let not_started =
-            || CallResult::new(&call, Status::NotStarted, "Not started: the run was cancelled.");
-
-        let mut screened = match screened {
-            _ if self.is_cancelled() => return not_started(),
-            _ if run_id != self.id() => return refused("it was judged in another run".into()),
-            None => return refused(self.deny(decision)),
-            Some(screened) => screened,
-        };
-        let mut result = match self.until_cancelled(self.approve(&mut screened)).await {
-            None => return not_started(),
-            Some(Err(reason)) => refused(reason),
-            Some(Ok((approved, approved_effects))) => {
-                self.emit(&Event::ToolStarted { id: call.id.clone() });
-                let context =
-                    Context { run: self, screened: &screened, approved_effects: &approved_effects };
-                let work = async {
-                    let output = match self.engine.tool(&call.name) {
-                        Ok(registered) => registered.tool.run(approved, &context).await,
-                        Err(missing) => Output::error(missing),
-                    };
-                    self.review(&screened.analysed, output).await
-                };
-                self.until_cancelled(work).await.unwrap_or_else(|| {
-                    let text = "Interrupted: the run was cancelled while this call ran, so it may have had effects.";
-                    CallResult::new(&call, Status::Interrupted, text)
-                })
-            }
-        };
-        result.text.insert_str(0, &self.rewrite_notice(&screened));
+    pub(crate) fn announce(&self, mut result: CallResult) -> CallResult {
+        cut(&mut result.text, self.engine.inner.bounds.result_kib.get() as usize * 1024);
+        self.emit(Event::ToolFinished(result.clone()));
         result
+    }
+
+    fn not_started(&self, call: &ToolCall) -> CallResult {
+        CallResult::not_started(
+            call,
+            if self.is_cancelled() { CANCELLED } else { "the run failed" },
+        )
     }
 
     /// Tells the model that what ran is not what it proposed.
@@ -82,18 +130,11 @@ impl Run {
         }
         let mut arguments = Value::from(screened.analysed.call.arguments.clone()).to_string();
         cut(&mut arguments, 2048);
-        format!("[{} rewrote the arguments to {arguments}]\n", self.editors(&screened.edits))
-    }
-
-    fn editors<S>(&self, edits: &[(usize, S)]) -> String {
-        let names = edits
-            .iter()
-            .map(|(index, _)| format!("plugin {}", self.engine.inner.plugins[*index].info.name));
-        names.collect::<Vec<_>>().join(" and ")
+        rewrite_label(&self.editors(&screened.edits), &format!("the arguments to {arguments}"))
     }
 
     /// Takes a tool's output through `on-tool-result`.
-    async fn review(&self, call: &Analysed, mut output: Output) -> CallResult {
+    async fn review_output(&self, call: &Analysed, mut output: Output) -> CallResult {
         if output.untrusted {
             self.memory().taint.mark_untrusted();
         }
@@ -104,19 +145,13 @@ impl Run {
             .chain(Produced { call, text: output.text, failed: output.failed, metadata: &metadata })
             .await;
 
-        let status = if output.failed { Status::Failed } else { Status::Completed };
         let (status, text) = match chained.stop {
             Some(Stop::Refused(reason) | Stop::Retry(reason)) => {
                 (Status::Withheld, format!("The tool ran, but its result is withheld: {reason}"))
             }
-            None if chained.edits.is_empty() => (status, chained.subject.text),
             None => (
-                status,
-                format!(
-                    "[{} rewrote this result]\n{}",
-                    self.editors(&chained.edits),
-                    chained.subject.text
-                ),
+                if output.failed { Status::Failed } else { Status::Completed },
+                rewrite_label(&self.editors(&chained.edits), "this result") + &chained.subject.text,
             ),
         };
         let mut result = CallResult::new(&call.call, status, text);
@@ -124,6 +159,8 @@ impl Run {
         result
     }
 }
+
+const CANCELLED: &str = "the run was cancelled";
 
 /// A tool's output, as `on-tool-result` is shown it.
 struct Produced<'a> {

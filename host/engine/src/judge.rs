@@ -1,9 +1,9 @@
 //! The first half of a call's path: schema, effects, hooks and the gate's verdict. Nothing runs.
 
-use tenter_core::{Decision, Hook, Mode, ToolCall, Verdict};
+use tenter_core::{Decision, Effect, Hook, Mode, ToolCall, Verdict};
 use tenter_gate::{Request, Ruling};
 
-use crate::analysed::Analysed;
+use crate::analysed::{Analysed, Place};
 use crate::chain::{Chained, Record, Stop};
 use crate::{Proposal, Run};
 
@@ -22,6 +22,17 @@ impl Judgement {
     pub fn decision(&self) -> &Decision {
         &self.decision
     }
+
+    pub(crate) fn overrule(&mut self, reason: &str) {
+        self.screened = None;
+        (self.decision.verdict, self.decision.reason) = (Verdict::Deny, reason.to_owned());
+    }
+
+    /// A call with no effects does not count: it may ask a person, or change a plugin's state.
+    pub(crate) fn only_reads(&self) -> bool {
+        let effects = self.screened.as_ref().map_or(&[][..], |screened| &screened.analysed.effects);
+        !effects.is_empty() && effects.iter().all(|effect| matches!(effect, Effect::Read(_)))
+    }
 }
 
 /// A call that every hook has passed.
@@ -36,43 +47,41 @@ pub(crate) struct Screened {
 impl Run {
     /// Takes one call through the hooks and the gate. Plugins' state advances, and nothing else happens.
     pub async fn judge(&self, proposal: impl Into<Proposal>) -> Judgement {
-        let judgement = self.judge_one(proposal.into()).await;
+        let judgement = self.judge_one(proposal.into(), Place::ALONE).await;
         self.settle_retries(std::slice::from_ref(&judgement));
         judgement
     }
 
-    /// Judges all calls of one reply. A `retry` for any refuses them all.
-    pub(crate) async fn judge_reply(&self, proposals: Vec<Proposal>) -> Vec<Judgement> {
+    /// Judges all calls of one reply, and says whether a `retry` for one has refused them all.
+    pub(crate) async fn judge_reply(&self, proposals: Vec<Proposal>) -> (Vec<Judgement>, bool) {
         let mut judgements: Vec<Judgement> = Vec::new();
-        let mut retried = false;
-        for mut proposal in proposals {
+        let (mut retried, count) = (false, proposals.len());
+        for (index, mut proposal) in proposals.into_iter().enumerate() {
             if retried {
                 proposal = proposal.refuse(ANOTHER_RETRIED);
             }
-            let judgement = self.judge_one(proposal).await;
+            let judgement = self.judge_one(proposal, Place { index, count }).await;
             retried |= judgement.wants_retry;
             judgements.push(judgement);
         }
         for other in
             judgements.iter_mut().filter(|judgement| retried && judgement.screened.is_some())
         {
-            other.screened = None;
-            (other.decision.verdict, other.decision.reason) =
-                (Verdict::Deny, ANOTHER_RETRIED.into());
+            other.overrule(ANOTHER_RETRIED);
         }
         self.settle_retries(&judgements);
-        judgements
+        (judgements, retried)
     }
 
     /// The count of retries starts again once a whole reply has passed the hooks.
     fn settle_retries(&self, reply: &[Judgement]) {
         if reply.iter().all(|judgement| judgement.screened.is_some()) {
-            self.memory().retries.remove(&Hook::OnToolCall);
+            self.memory().counts.retries.remove(&Hook::OnToolCall);
         }
     }
 
-    async fn judge_one(&self, Proposal { call, refusal }: Proposal) -> Judgement {
-        let analysed = match refusal.map_or_else(|| self.engine.analyse(&call), Err) {
+    async fn judge_one(&self, Proposal { call, refusal }: Proposal, place: Place) -> Judgement {
+        let analysed = match refusal.map_or_else(|| self.engine.analyse(&call, place), Err) {
             Ok(analysed) => analysed,
             Err(reason) => return self.refused_unseen(call, reason),
         };

@@ -6,8 +6,8 @@
 //!
 //! An [`Engine`] holds the plugins, rules and tools of one [`Config`]. A [`Run`] holds what one
 //! conversation has built up: plugin state and taint. [`Run::judge`] takes a call as far as the
-//! gate's verdict, and [`Run::execute`] takes it the rest of the way. A [`Tool`] is only ever handed
-//! an [`Approved`] call.
+//! gate's verdict, and [`Run::execute`] takes it the rest of the way. [`Run::dispatch`] does both for
+//! a whole reply. A [`Tool`] is only ever handed an [`Approved`] call.
 //!
 //! This crate never knows about models or stages, so it fits into any agent loop:
 //!
@@ -52,12 +52,21 @@
 //! let engine = Engine::builder(&config, Compiler::InProcess).home(home.path()).tool(DryShell).build().await?;
 //! let run = engine.start(RunOptions::default());
 //!
-//! let proposal = Proposal::parse("1", "shell", r#"{"command": "git push --force origin topic"}"#);
-//! let judgement = run.judge(proposal).await;
-//! assert_eq!(judgement.decision().verdict, Verdict::Allow);
+//! // `judge` runs nothing.
+//! let judgement = run.judge(Proposal::parse("0", "shell", r#"{"command": "git push origin main"}"#)).await;
+//! assert_eq!(judgement.decision().verdict, Verdict::Deny);
 //!
-//! let result = run.execute(judgement).await;
-//! assert!(result.text.ends_with(r#"ran "git push --force-with-lease origin topic""#));
+//! // Your own loop hands over the calls of each reply, and gets one result for each.
+//! let mut history: Vec<String> = Vec::new();
+//! let your_model = |history: &[String]| match history {
+//!     [] => Some(vec![Proposal::parse("1", "shell", r#"{"command": "git push --force origin topic"}"#)]),
+//!     _ => None,
+//! };
+//! while let Some(calls) = your_model(&history) {
+//!     history.extend(run.dispatch(calls).await.into_iter().map(|result| result.text));
+//!     history.extend(run.drain_notes());
+//! }
+//! assert!(history[0].ends_with(r#"ran "git push --force-with-lease origin topic""#));
 //! # Ok(())
 //! # }
 //! ```
@@ -66,14 +75,21 @@ mod analysed;
 mod approve;
 mod chain;
 mod config;
+mod dispatch;
+mod emit;
 mod engine;
 mod execute;
+mod journal;
 mod judge;
+mod memory;
 mod plugin;
 mod plugin_tool;
 mod proposal;
+mod repeats;
+mod review;
 mod run;
 mod schema;
+mod scope;
 mod stock;
 mod tool;
 
@@ -84,10 +100,14 @@ pub use tenter_gate::Approved;
 pub use tenter_sandbox::{Allocation, Compiler, LoadError, Progress, compile_if_asked};
 
 pub use approve::{Answer, Approver};
+pub use chain::Stop;
 pub use config::{Config, ConfigError};
-pub use engine::{Builder, Engine, Error};
+pub use engine::{Builder, Engine, Error, default_home};
+pub use journal::{Journal, JournalError, RunInfo, RunStatus};
 pub use judge::Judgement;
 pub use plugin::{Grant, PluginInfo};
 pub use proposal::Proposal;
+pub use review::{RegionsPoint, Reviewed, TextPoint};
 pub use run::{Run, RunOptions};
+pub use scope::{Facts, now_ms};
 pub use tool::{Context, Tool};

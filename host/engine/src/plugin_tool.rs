@@ -6,6 +6,8 @@ use tenter_effects::{EffectError, Workspace};
 use tenter_gate::Approved;
 use tenter_sandbox::Invocation;
 
+use crate::memory::Side;
+use crate::scope::Occasion;
 use crate::{Context, Tool};
 
 pub(crate) struct PluginTool {
@@ -30,12 +32,15 @@ impl Tool for PluginTool {
         let run = context.run;
         let plugin = &run.engine.inner.plugins[self.plugin];
         let arguments = serde_json::Value::from(approved.call().arguments.clone()).to_string();
-        let scope = run.scope(None, run.engine.workspace().git_branch().as_deref());
+        let git_branch = run.engine.workspace().git_branch();
+        let scope =
+            run.scope(&Occasion { git_branch: git_branch.as_deref(), ..Occasion::default() });
 
-        let mut states = run.states[self.plugin].lock().await;
-        let invocation = Invocation::new(&scope, states.tools.clone());
+        let _no_overlap = run.turns[self.plugin].lock().await;
+        let invocation =
+            Invocation::new(&scope, run.memory().state(Side::Tools, &plugin.info.name));
         let report = plugin.sandboxed.call_tool(invocation, &self.own_name, &arguments).await;
-        states.tools = report.state;
+        run.memory().keep_state(Side::Tools, &plugin.info.name, report.state);
         run.take_notes(plugin, report.notes, report.untrusted);
         match report.answer {
             Ok(Ok(text)) => Output::ok(run.quote(plugin, &text)),

@@ -3,6 +3,9 @@
 use serde_json::Value;
 use tenter_core::{Arguments, ToolCall};
 
+/// Well under serde's own limit, so that an event which wraps the arguments can be read back.
+const MAX_DEPTH: usize = 64;
+
 /// A call that has met nothing yet. Even one that cannot be run gets a result, in its turn.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Proposal {
@@ -50,11 +53,22 @@ impl From<ToolCall> for Proposal {
 /// The error does not quote the text.
 pub(crate) fn parse_object(text: &str) -> Result<Arguments, String> {
     match serde_json::from_str(text) {
+        Ok(value) if depth(&value) > MAX_DEPTH => {
+            Err(format!("the arguments nest over {MAX_DEPTH} deep"))
+        }
         Ok(Value::Object(arguments)) => Ok(arguments),
         Ok(_) => Err("the arguments are not a JSON object".into()),
         Err(error) if error.is_eof() => {
             Err("the arguments are not JSON, since they are cut off".into())
         }
         Err(error) => Err(format!("the arguments are not JSON ({error})")),
+    }
+}
+
+fn depth(value: &Value) -> usize {
+    match value {
+        Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
+        Value::Object(fields) => 1 + fields.values().map(depth).max().unwrap_or(0),
+        _ => 0,
     }
 }

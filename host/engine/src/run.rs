@@ -1,25 +1,30 @@
-//! What one conversation builds up: plugin state, taint, notes and retry counts.
+//! One conversation's way through an engine.
 
-use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
-use serde_json::json;
-use tenter_core::{Definition, Event, Fault, Hook, Taint};
-use tenter_sandbox::{Scope, State};
+use tenter_core::{Definition, Fault, Taint, Timed};
 use tokio_util::sync::CancellationToken;
 
+use crate::emit::Recorder;
+use crate::memory::Memory;
 use crate::plugin::Plugin;
-use crate::{Approver, Engine};
+use crate::{Approver, Engine, Facts, JournalError};
 
-type Observer = Arc<dyn Fn(&Event) + Send + Sync>;
+type Observer = Arc<dyn Fn(&Timed) + Send + Sync>;
 
 /// Who is there to ask and to watch.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 #[must_use]
 pub struct RunOptions {
     pub(crate) approver: Option<Arc<dyn Approver>>,
-    observer: Option<Observer>,
+    pub(crate) observer: Option<Observer>,
+    pub(crate) front_end: String,
+}
+
+impl Default for RunOptions {
+    fn default() -> Self {
+        Self { approver: None, observer: None, front_end: "library".into() }
+    }
 }
 
 impl RunOptions {
@@ -28,63 +33,73 @@ impl RunOptions {
         Self { approver: Some(Arc::new(approver)), ..self }
     }
 
-    /// Is called with each event as it happens.
-    pub fn on_event(self, observer: impl Fn(&Event) + Send + Sync + 'static) -> Self {
+    /// Is called with each event once the journal has it. It must not emit one itself.
+    pub fn on_event(self, observer: impl Fn(&Timed) + Send + Sync + 'static) -> Self {
         Self { observer: Some(Arc::new(observer)), ..self }
+    }
+
+    /// What plugins and the journal are told that the run is driven by. By default `library`.
+    pub fn front_end(self, name: impl Into<String>) -> Self {
+        Self { front_end: name.into(), ..self }
     }
 }
 
-/// A plugin's hooks and its tools keep separate state.
-#[derive(Default)]
-pub(crate) struct States {
-    pub(crate) hooks: State,
-    pub(crate) tools: State,
-}
-
-pub(crate) struct Memory {
-    pub(crate) taint: Taint,
-    /// Retries granted in a row at each hook point.
-    pub(crate) retries: BTreeMap<Hook, u32>,
-    pub(crate) stage: String,
-    stage_index: u32,
-    round: u32,
-    notes: Vec<String>,
-}
-
-/// One conversation's way through an [`Engine`].
+/// What one conversation has built up: plugin state, taint, notes and counts.
 pub struct Run {
     id: String,
     pub(crate) engine: Engine,
     pub(crate) options: RunOptions,
     /// One lock for each plugin, held for a whole call, so that its calls never overlap.
-    pub(crate) states: Vec<tokio::sync::Mutex<States>>,
+    pub(crate) turns: Vec<tokio::sync::Mutex<()>>,
+    pub(crate) recorder: Mutex<Recorder>,
     memory: Mutex<Memory>,
     cancelled: CancellationToken,
+    failure: OnceLock<String>,
+}
+
+impl Engine {
+    /// Begins a run, with no taint and no plugin state.
+    pub fn start(&self, options: RunOptions) -> Run {
+        self.run(format!("{:016x}", rand::random::<u64>()), options, false)
+    }
+
+    /// Takes up a run from the journal, with its taint and plugin state. No one else can until
+    /// it is finished or dropped.
+    pub fn resume(&self, id: &str, options: RunOptions) -> Result<Run, JournalError> {
+        let journal = self.journal().ok_or(JournalError::Off)?;
+        let saved = journal.claim(id, &self.workspace().root().to_string_lossy())?;
+        let run = self.run(id.to_owned(), options, true);
+        let memory = Memory::restore(saved);
+        if memory.is_err() {
+            run.leave_unsaved();
+        }
+        *run.memory() = memory.map_err(|error| journal.damaged(error))?;
+        Ok(run)
+    }
+
+    fn run(&self, id: String, options: RunOptions, journalled: bool) -> Run {
+        Run {
+            id,
+            engine: self.clone(),
+            options,
+            turns: self.plugins().map(|_| Default::default()).collect(),
+            recorder: Mutex::new(Recorder::new(journalled)),
+            memory: Mutex::default(),
+            cancelled: CancellationToken::new(),
+            failure: OnceLock::new(),
+        }
+    }
 }
 
 impl Run {
-    pub(crate) fn new(engine: Engine, options: RunOptions) -> Self {
-        let memory = Memory {
-            taint: Taint::default(),
-            retries: BTreeMap::new(),
-            stage: "main".into(),
-            stage_index: 0,
-            round: 0,
-            notes: Vec::new(),
-        };
-        Self {
-            id: format!("{:016x}", rand::random::<u64>()),
-            states: engine.plugins().map(|_| Default::default()).collect(),
-            engine,
-            options,
-            memory: Mutex::new(memory),
-            cancelled: CancellationToken::new(),
-        }
-    }
-
     /// Names the run.
     pub fn id(&self) -> &str {
         &self.id
+    }
+
+    /// The engine that it runs in.
+    pub fn engine(&self) -> &Engine {
+        &self.engine
     }
 
     /// What the run has been exposed to.
@@ -92,15 +107,14 @@ impl Run {
         self.memory().taint
     }
 
-    /// Sets the stage that hooks are told of and filtered by. It starts as `main`.
-    pub fn set_stage(&self, name: &str, index: u32) {
-        let mut memory = self.memory();
-        (memory.stage, memory.stage_index) = (name.to_owned(), index);
+    /// Whether there is a person to ask.
+    pub fn can_ask(&self) -> bool {
+        self.options.approver.is_some()
     }
 
-    /// Sets the count of model requests that hooks are told of.
-    pub fn set_round(&self, round: u32) {
-        self.memory().round = round;
+    /// Sets what plugins are told of the loop.
+    pub fn set_facts(&self, facts: Facts) {
+        self.memory().facts = facts;
     }
 
     /// The definitions of the `wanted` tools, to show a model.
@@ -122,13 +136,6 @@ impl Run {
         std::mem::take(&mut self.memory().notes)
     }
 
-    /// Passes an event to the run's observer.
-    pub fn emit(&self, event: &Event) {
-        if let Some(observer) = &self.options.observer {
-            observer(event);
-        }
-    }
-
     /// Stops the hooks, prompts and tools of this run. Each call still gets its result.
     pub fn cancel(&self) {
         self.cancelled.cancel();
@@ -148,30 +155,17 @@ impl Run {
         }
     }
 
-    pub(crate) fn memory(&self) -> MutexGuard<'_, Memory> {
-        self.memory.lock().unwrap_or_else(PoisonError::into_inner)
+    /// Why no further tool will start: the journal cannot be written, or `on-doom-loop` vetoed.
+    pub fn failure(&self) -> Option<&str> {
+        self.failure.get().map(String::as_str)
     }
 
-    /// Where the run stands, for a plugin at `hook` or in a tool.
-    pub(crate) fn scope(&self, hook: Option<Hook>, git_branch: Option<&str>) -> Scope {
-        let memory = self.memory();
-        let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
-        let mut scope = Scope::default();
-        scope.run_id.clone_from(&self.id);
-        scope.stage.clone_from(&memory.stage);
-        scope.stage_index = memory.stage_index;
-        scope.round = memory.round;
-        scope.retries = hook.and_then(|hook| memory.retries.get(&hook).copied()).unwrap_or(0);
-        scope.metadata = json!({
-            "time_ms": now.as_millis() as u64,
-            "workspace": self.engine.workspace().root().to_string_lossy(),
-            "git_branch": git_branch,
-            "max_retries": self.engine.inner.bounds.max_retries,
-            "can_ask": self.options.approver.is_some(),
-            "taint": memory.taint,
-        })
-        .to_string();
-        scope
+    pub(crate) fn fail(&self, why: String) {
+        let _ = self.failure.set(why);
+    }
+
+    pub(crate) fn memory(&self) -> MutexGuard<'_, Memory> {
+        self.memory.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Something that `plugin` wrote is on its way to the model.

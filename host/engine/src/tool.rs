@@ -29,6 +29,12 @@ pub trait Tool: Send + Sync {
         Ok(None)
     }
 
+    /// The text that `call` would add to a file, for hooks that check what is written.
+    fn added_text<'a>(&self, call: &'a ToolCall) -> Option<&'a str> {
+        let _ = call;
+        None
+    }
+
     /// Runs the call. The future is dropped if the run is cancelled.
     async fn run(&self, approved: Approved, context: &Context<'_>) -> Output;
 }
@@ -41,6 +47,11 @@ pub struct Context<'a> {
 }
 
 impl Context<'_> {
+    /// The run that made the call.
+    pub fn run(&self) -> &Run {
+        self.run
+    }
+
     /// The folder that the run works in.
     pub fn workspace(&self) -> &Workspace {
         self.run.engine.workspace()

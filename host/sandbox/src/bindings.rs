@@ -51,6 +51,13 @@ impl From<&Subject<'_>> for wit::ToolCall {
     }
 }
 
+impl wit::ToolCall {
+    /// How much of it earns a hook fuel.
+    pub(crate) fn bytes(&self) -> usize {
+        self.arguments.len() + self.metadata.len()
+    }
+}
+
 impl From<&Effect> for wit::Effect {
     fn from(effect: &Effect) -> Self {
         match effect {

@@ -1,7 +1,6 @@
 //! The host's side of one instance, and the `tenter:plugin/host` interface over it.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::SystemTime;
 
 use tenter_core::{Fault, Hook, Level, LogLine};
 use wasmtime::component::ResourceTable;
@@ -20,7 +19,7 @@ pub(crate) struct Guest {
     config: Arc<str>,
     limits: Limits,
     pub(crate) limiter: Limiter,
-    pub(crate) time: SystemTime,
+    pub(crate) time_ms: u64,
     pub(crate) seed: u64,
     /// Built on first use, since most calls never touch WASI.
     pub(crate) wasi: Option<WasiCtx>,
@@ -45,7 +44,7 @@ impl Guest {
             config,
             limits,
             limiter: Limiter::new(limits),
-            time: invocation.time,
+            time_ms: invocation.scope.time_ms,
             seed: invocation.seed,
             wasi: None,
             resources: ResourceTable::new(),

@@ -1,7 +1,5 @@
 //! What a plugin is given.
 
-use std::time::SystemTime;
-
 use tenter_core::{Effect, Hook, Region, ToolCall};
 
 use crate::State;
@@ -22,6 +20,8 @@ pub struct Scope {
     pub retries: u32,
     /// A JSON object of further facts.
     pub metadata: String,
+    /// What the guest's clock says for the whole call, in milliseconds since 1970.
+    pub time_ms: u64,
 }
 
 /// All that a call depends on beside its input. The same invocation gives the same report.
@@ -32,16 +32,14 @@ pub struct Invocation<'a> {
     pub scope: &'a Scope,
     /// What the plugin has kept so far.
     pub state: State,
-    /// What the guest's clock says, for the whole call.
-    pub time: SystemTime,
     /// The source of the guest's randomness.
     pub seed: u64,
 }
 
 impl<'a> Invocation<'a> {
-    /// A call that starts now, with a fresh seed.
+    /// A call with a fresh seed.
     pub fn new(scope: &'a Scope, state: State) -> Self {
-        Self { scope, state, time: SystemTime::now(), seed: rand::random() }
+        Self { scope, state, seed: rand::random() }
     }
 }
 

@@ -127,16 +127,12 @@ impl Plugin {
             }
             Input::ToolCall(call) => {
                 let call = wit::ToolCall::from(&call);
-                self.hook::<_, wit::CallOutcome>(
-                    entry(call.arguments.len()),
-                    invocation,
-                    (scope, call),
-                )
-                .await
+                self.hook::<_, wit::CallOutcome>(entry(call.bytes()), invocation, (scope, call))
+                    .await
             }
             Input::ToolResult { call, text, failed, metadata } => {
                 let call = wit::ToolCall::from(&call);
-                let entry = entry(call.arguments.len() + text.len());
+                let entry = entry(call.bytes() + text.len());
                 let result =
                     bindings::ToolResult { text: text.into(), failed, metadata: metadata.into() };
                 self.hook::<_, wit::TextOutcome>(entry, invocation, (scope, call, result)).await
@@ -144,7 +140,7 @@ impl Plugin {
             Input::DoomLoop { call, repeats } => {
                 let call = wit::ToolCall::from(&call);
                 self.hook::<_, wit::TextOutcome>(
-                    entry(call.arguments.len()),
+                    entry(call.bytes()),
                     invocation,
                     (scope, call, repeats),
                 )

@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
 /// What an entry costs beside its text, so that a flood of empty ones is bounded too.
 pub(crate) const ENTRY_OVERHEAD: usize = 64;
 
@@ -19,6 +21,11 @@ impl State {
         self.entries.get(key).map(AsRef::as_ref)
     }
 
+    /// Whether nothing is kept.
+    pub fn is_empty(&self) -> bool {
+        self.entries.is_empty()
+    }
+
     /// Sets or removes `key`, and gives the size of the whole state.
     pub(crate) fn set(&mut self, key: String, value: Option<String>) -> usize {
         let cost = |value: &str| ENTRY_OVERHEAD + key.len() + value.len();
@@ -29,5 +36,21 @@ impl State {
             entries.insert(key, value.into());
         }
         self.bytes
+    }
+}
+
+impl Serialize for State {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.entries.serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for State {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let mut state = Self::default();
+        for (key, value) in BTreeMap::<String, String>::deserialize(deserializer)? {
+            state.set(key, Some(value));
+        }
+        Ok(state)
     }
 }

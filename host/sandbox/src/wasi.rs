@@ -3,7 +3,7 @@
 //! Most languages' runtimes import WASI whether or not the plugin uses it, so all of it is linked.
 //! There are no files, variables, arguments or sockets behind it.
 
-use std::time::{Duration, UNIX_EPOCH};
+use std::time::Duration;
 
 use async_trait::async_trait;
 use bytes::Bytes;
@@ -37,7 +37,7 @@ impl WasiView for Guest {
             WasiCtx::builder()
                 .stdout(Printed(self.log.clone(), Level::Stdout))
                 .stderr(Printed(self.log.clone(), Level::Stderr))
-                .wall_clock(Frozen(self.time.duration_since(UNIX_EPOCH).unwrap_or_default()))
+                .wall_clock(Frozen(Duration::from_millis(self.time_ms)))
                 .secure_random(random(0))
                 .insecure_random(random(1))
                 .insecure_random_seed(self.seed.into())

@@ -50,6 +50,10 @@ impl Tool for WriteFile {
         path_effects(call, workspace, &[Effect::Write])
     }
 
+    fn added_text<'a>(&self, call: &'a ToolCall) -> Option<&'a str> {
+        call.text("content")
+    }
+
     async fn run(&self, approved: Approved, context: &Context<'_>) -> Output {
         off_thread(approved, context.workspace(), |call, spot| {
             let content = call.text("content").unwrap_or_default();
@@ -79,6 +83,10 @@ impl Tool for EditFile {
         workspace: &Workspace,
     ) -> Result<Option<Vec<Effect>>, EffectError> {
         path_effects(call, workspace, &[Effect::Read, Effect::Write])
+    }
+
+    fn added_text<'a>(&self, call: &'a ToolCall) -> Option<&'a str> {
+        call.text("new")
     }
 
     async fn run(&self, approved: Approved, context: &Context<'_>) -> Output {

@@ -34,6 +34,25 @@ pub(super) struct Endpoint {
 pub(super) enum Complaint {
     Passing(String),
     Lasting(String),
+    Overflow(String),
+}
+
+impl Complaint {
+    /// For `words` about an error whose body is `body`.
+    pub(super) fn about(body: &str, words: String, passing: bool) -> Self {
+        const TOO_LONG: &[&str] = &[
+            "context_length_exceeded",
+            "exceed_context_size_error",
+            "maximum context length",
+            "prompt is too long",
+            "request_too_large",
+        ];
+        match passing {
+            _ if TOO_LONG.iter().any(|sign| body.contains(sign)) => Self::Overflow(words),
+            true => Self::Passing(words),
+            false => Self::Lasting(words),
+        }
+    }
 }
 
 impl Endpoint {
@@ -118,6 +137,7 @@ impl Endpoint {
                 ProviderError::Passing { message: worded(words), retry_after: None }
             }
             Complaint::Lasting(words) => ProviderError::Lasting(worded(words)),
+            Complaint::Overflow(words) => ProviderError::Overflow(worded(words)),
         }
     }
 
@@ -167,11 +187,7 @@ impl Endpoint {
             Some(said @ ("true" | "false")) => said == "true",
             _ => status.is_server_error() || matches!(status.as_u16(), 408 | 409 | 429),
         };
-        match self.error(if passing {
-            Complaint::Passing(words)
-        } else {
-            Complaint::Lasting(words)
-        }) {
+        match self.error(Complaint::about(&body, words, passing)) {
             ProviderError::Passing { message, .. } => ProviderError::Passing {
                 message,
                 retry_after: retry_after(&headers, SystemTime::now()),

@@ -1,5 +1,6 @@
 //! Where replies come from.
 
+mod anthropic;
 mod http;
 mod model;
 mod openai;
@@ -9,7 +10,7 @@ use std::time::Duration;
 
 use tenter_engine::{Definition, Usage, async_trait};
 
-pub use model::Model;
+pub use model::{Model, ModelInfo};
 
 use crate::Message;
 
@@ -46,9 +47,15 @@ pub struct Request<'a> {
 pub enum Chunk {
     /// More text.
     Text(String),
+    /// More of the model's thinking.
+    Reasoning(String),
+    /// Ends a stretch of thinking, with what the provider wants back beside it.
+    Signature(String),
+    /// Thinking that only the provider can read.
+    SealedReasoning(String),
     /// More of a call.
     Call {
-        /// Tells the reply's calls apart, and orders them.
+        /// Tells the reply's calls apart.
         slot: usize,
         /// The call's id, or empty. The first that is given stands.
         id: String,
@@ -90,6 +97,17 @@ pub enum ProviderError {
     /// It will not.
     #[error("{0}")]
     Lasting(String),
+    /// It is too long for the model's context.
+    #[error("{0}")]
+    Overflow(String),
+}
+
+/// A model may have made up any name or id, and providers refuse a history with other characters.
+fn plain(name: &str) -> String {
+    name.chars()
+        .take(64)
+        .map(|c| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' })
+        .collect()
 }
 
 /// Arguments come as JSON text, or from some sources as the JSON itself.

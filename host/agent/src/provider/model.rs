@@ -6,21 +6,24 @@ use std::time::Duration;
 
 use reqwest::Url;
 use serde::Deserialize;
-use tenter_engine::{Config, ConfigError, parse_url};
+use tenter_engine::{Config, ConfigError, Usage, parse_url};
 use toml::Spanned;
 
+use super::anthropic::{Anthropic, Thinking};
 use super::http::Endpoint;
 use super::openai::OpenAi;
 use super::script::Script;
 use crate::Provider;
 
 const DEFAULT_RETRIES: u32 = 3;
+const DEFAULT_CONTEXT_TOKENS: u64 = 128_000;
 const DEFAULT_IDLE_TIMEOUT: Duration = Duration::from_secs(300);
 
 #[derive(Debug, Clone, Copy, Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Kind {
     Openai,
+    Anthropic,
     Script,
 }
 
@@ -36,6 +39,46 @@ struct Settings {
     temperature: Option<f64>,
     max_retries: Option<u32>,
     idle_timeout_ms: Option<NonZeroU32>,
+    context_tokens: Option<NonZeroU32>,
+    thinking: Option<Spanned<Thinking>>,
+    prices: Option<Spanned<Prices>>,
+}
+
+/// For a million tokens. Cached input defaults to the price of input, and reasoning to that of output.
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Prices {
+    input: f64,
+    output: f64,
+    reasoning: Option<f64>,
+    cache_read: Option<f64>,
+    cache_write: Option<f64>,
+}
+
+impl Prices {
+    /// In the order of [`Usage`]'s fields.
+    fn all(self) -> [f64; 5] {
+        let Self { input, output, reasoning, cache_read, cache_write } = self;
+        [
+            input,
+            output,
+            reasoning.unwrap_or(output),
+            cache_read.unwrap_or(input),
+            cache_write.unwrap_or(input),
+        ]
+    }
+}
+
+/// What a `[model]` table says, as far as that can be known without its key.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ModelInfo {
+    /// The model's name, or `script`.
+    pub name: String,
+    /// The variable that holds its key, which tools should not be shown.
+    pub key_variable: Option<String>,
+    /// Whether its tokens have prices.
+    pub priced: bool,
 }
 
 /// What goes into every request beside the conversation.
@@ -48,13 +91,35 @@ pub(super) struct Sampling {
 /// A provider, with how the loop should treat it.
 pub struct Model {
     pub(crate) provider: Box<dyn Provider>,
+    pub(crate) name: Option<String>,
     pub(crate) max_retries: u32,
+    pub(crate) context_tokens: u64,
+    pub(crate) prices: Option<Prices>,
 }
 
 impl Model {
-    /// A provider of your own.
+    /// A provider of your own, with a context of 128,000 tokens.
     pub fn new(provider: impl Provider + 'static) -> Self {
-        Self { provider: Box::new(provider), max_retries: DEFAULT_RETRIES }
+        Self {
+            provider: Box::new(provider),
+            name: None,
+            max_retries: DEFAULT_RETRIES,
+            context_tokens: DEFAULT_CONTEXT_TOKENS,
+            prices: None,
+        }
+    }
+
+    /// Sets the size of its context, near which the conversation is summarised.
+    #[must_use]
+    pub fn context_tokens(self, context_tokens: u64) -> Self {
+        Self { context_tokens, ..self }
+    }
+
+    pub(crate) fn cost(&self, usage: Usage) -> f64 {
+        let counts =
+            [usage.input, usage.output, usage.reasoning, usage.cache_read, usage.cache_write];
+        let prices = self.prices.map_or([0.0; 5], Prices::all);
+        counts.into_iter().zip(prices).map(|(count, price)| count as f64 * price).sum::<f64>() / 1e6
     }
 
     /// The provider in the config's `[model]` table. Its key is read from the environment now.
@@ -70,11 +135,14 @@ impl Model {
     }
 
     /// Checks the `[model]` table, if there is one, without needing its key.
-    /// Gives the name of the key's variable, which tools should not be shown.
-    pub fn check(config: &Config) -> Result<Option<String>, ConfigError> {
+    pub fn check(config: &Config) -> Result<Option<ModelInfo>, ConfigError> {
         let Some(settings) = config.table::<Settings>("model")? else { return Ok(None) };
-        settings.build(config, None)?;
-        Ok(settings.key_variable(config)?.map(|name| name.get_ref().clone()))
+        let model = settings.build(config, None)?;
+        Ok(Some(ModelInfo {
+            name: model.name.unwrap_or_default(),
+            key_variable: settings.key_variable(config)?.map(|name| name.get_ref().clone()),
+            priced: model.prices.is_some(),
+        }))
     }
 }
 
@@ -85,22 +153,62 @@ impl Settings {
                 .error(self.provider.span(), format!("this provider needs `{key}`"))
                 .fix(format!("add `{key} = \"…\"` to `[model]`"))
         };
-        let provider: Box<dyn Provider> = match self.provider.get_ref() {
-            Kind::Script => {
-                Box::new(Script::read(config, self.path.as_ref().ok_or_else(|| needs("path"))?)?)
+        let sampling = || {
+            let name = self.name.clone().ok_or_else(|| needs("name"))?;
+            Ok::<_, ConfigError>(Sampling {
+                name,
+                max_tokens: self.max_tokens,
+                temperature: self.temperature,
+            })
+        };
+        let idle = self
+            .idle_timeout_ms
+            .map_or(DEFAULT_IDLE_TIMEOUT, |ms| Duration::from_millis(ms.get().into()));
+        let mut model = match (self.provider.get_ref(), &self.thinking) {
+            (Kind::Anthropic, thinking) => {
+                let mut url = self.url(config, "https://api.anthropic.com", "messages")?;
+                // Its SDKs take a base without the version, and people paste both forms.
+                if let Some(base) =
+                    url.path().strip_suffix("/messages").filter(|base| !base.ends_with("/v1"))
+                {
+                    url.set_path(&format!("{base}/v1/messages"));
+                }
+                let thinking = thinking.as_ref().map(|thinking| *thinking.get_ref());
+                Model::new(Anthropic {
+                    endpoint: Endpoint::new(url, key, idle),
+                    sampling: sampling()?,
+                    thinking,
+                })
             }
-            Kind::Openai => {
-                let name = self.name.clone().ok_or_else(|| needs("name"))?;
+            (_, Some(thinking)) => {
+                return Err(config
+                    .error(thinking.span(), "only the `anthropic` provider takes `thinking`")
+                    .fix("remove it"));
+            }
+            (Kind::Openai, _) => {
                 let url = self.url(config, "https://api.openai.com/v1", "chat/completions")?;
-                let idle = self
-                    .idle_timeout_ms
-                    .map_or(DEFAULT_IDLE_TIMEOUT, |ms| Duration::from_millis(ms.get().into()));
-                let sampling =
-                    Sampling { name, max_tokens: self.max_tokens, temperature: self.temperature };
-                Box::new(OpenAi { endpoint: Endpoint::new(url, key, idle), sampling })
+                Model::new(OpenAi {
+                    endpoint: Endpoint::new(url, key, idle),
+                    sampling: sampling()?,
+                })
+            }
+            (Kind::Script, _) => {
+                Model::new(Script::read(config, self.path.as_ref().ok_or_else(|| needs("path"))?)?)
             }
         };
-        Ok(Model { provider, max_retries: self.max_retries.unwrap_or(DEFAULT_RETRIES) })
+        if let Some(prices) = &self.prices {
+            if !prices.get_ref().all().iter().all(|price| (0.0..=1e9).contains(price)) {
+                return Err(config
+                    .error(prices.span(), "one of these is no price")
+                    .fix("give each for a million tokens, from 0 up"));
+            }
+            model.prices = Some(*prices.get_ref());
+        }
+        model.name = Some(self.name.as_deref().unwrap_or("script").to_owned());
+        model.max_retries = self.max_retries.unwrap_or(DEFAULT_RETRIES);
+        model.context_tokens =
+            self.context_tokens.map_or(DEFAULT_CONTEXT_TOKENS, |tokens| tokens.get().into());
+        Ok(model)
     }
 
     fn url(&self, config: &Config, default: &str, path: &str) -> Result<Url, ConfigError> {

@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 use tenter_engine::{Usage, async_trait};
 
 use super::http::{Complaint, Endpoint, error_message};
-use super::json_text;
 use super::model::Sampling;
+use super::{json_text, plain};
 use crate::{Chunk, Finish, Message, Provider, ProviderError, Request};
 
 /// Far more than a reply may run, and few enough to search one by one.
@@ -74,15 +74,16 @@ fn message(message: &Message) -> Value {
         Message::Result { id, text, .. } => {
             json!({ "role": "tool", "tool_call_id": id, "content": text })
         }
-        Message::Assistant { text, calls } if calls.is_empty() => {
-            json!({ "role": "assistant", "content": text })
+        Message::Assistant { .. } if message.calls().next().is_none() => {
+            json!({ "role": "assistant", "content": message.text() })
         }
-        Message::Assistant { text, calls } => {
-            let calls = calls.iter().map(|call| {
+        Message::Assistant { .. } => {
+            let calls = message.calls().map(|call| {
                 let arguments = Value::from(call.arguments.clone()).to_string();
-                json!({ "id": call.id, "type": "function", "function": { "name": call.name, "arguments": arguments } })
+                json!({ "id": call.id, "type": "function", "function": { "name": plain(&call.name), "arguments": arguments } })
             });
-            json!({ "role": "assistant", "content": (!text.is_empty()).then_some(text), "tool_calls": calls.collect::<Value>() })
+            let text = Some(message.text()).filter(|text| !text.is_empty());
+            json!({ "role": "assistant", "content": text, "tool_calls": calls.collect::<Value>() })
         }
     }
 }
@@ -121,10 +122,19 @@ impl Decoder {
             Complaint::Passing(format!("sent an event that is not JSON: {error}"))
         })?;
         if !event["error"].is_null() {
-            return Err(Complaint::Passing(format!("failed part-way: {}", error_message(&event))));
+            return Err(Complaint::about(
+                data,
+                format!("failed part-way: {}", error_message(&event)),
+                true,
+            ));
         }
         let choice = &event["choices"][0];
         let delta = &choice["delta"];
+        // Neither key is OpenAI's own, and some servers send the same text under both.
+        let reasoning = delta["reasoning_content"].as_str().or(delta["reasoning"].as_str());
+        if let Some(text) = reasoning.filter(|text| !text.is_empty()) {
+            sink(Chunk::Reasoning(text.to_owned()));
+        }
         for text in ["content", "refusal"]
             .iter()
             .filter_map(|key| delta[key].as_str())
@@ -197,7 +207,9 @@ fn usage(counts: &Value) -> Usage {
     let count = |value: &Value| value.as_u64().unwrap_or(0);
     let mut usage = Usage::default();
     usage.cache_read = count(&counts["prompt_tokens_details"]["cached_tokens"]);
-    usage.input = count(&counts["prompt_tokens"]).saturating_sub(usage.cache_read);
-    usage.output = count(&counts["completion_tokens"]);
+    usage.cache_write = count(&counts["prompt_tokens_details"]["cache_write_tokens"]);
+    usage.input = count(&counts["prompt_tokens"]).saturating_sub(usage.total());
+    usage.reasoning = count(&counts["completion_tokens_details"]["reasoning_tokens"]);
+    usage.output = count(&counts["completion_tokens"]).saturating_sub(usage.reasoning);
     usage
 }

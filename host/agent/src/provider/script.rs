@@ -1,10 +1,10 @@
 //! Replies from a JSON Lines file, for tests and demos.
 
-use std::fs;
+use std::{fs, io};
 
 use serde::Deserialize;
 use serde_json::Value;
-use tenter_engine::{Config, ConfigError, async_trait};
+use tenter_engine::{Config, ConfigError, Usage, async_trait, decode_text};
 use toml::Spanned;
 
 use crate::{Chunk, Finish, Provider, ProviderError, Request};
@@ -20,6 +20,8 @@ struct Reply {
     text: String,
     #[serde(default)]
     calls: Vec<Call>,
+    #[serde(default)]
+    usage: Usage,
 }
 
 #[derive(Deserialize)]
@@ -36,14 +38,14 @@ struct Call {
 impl Script {
     pub(super) fn read(config: &Config, path: &Spanned<String>) -> Result<Self, ConfigError> {
         let file = config.locate(path.get_ref());
-        let text = fs::read_to_string(&file).map_err(|error| {
+        let decoded =
+            |bytes: Vec<u8>| decode_text(&bytes).map_err(|_| io::Error::other("it is not text"));
+        let text = fs::read(&file).and_then(decoded).map_err(|error| {
             config
                 .error(path.span(), format!("{} cannot be read: {error}", file.display()))
                 .fix("it should be UTF-8, and `path` is relative to the config")
         })?;
-        let lines = (1..)
-            .zip(text.trim_start_matches('\u{feff}').lines())
-            .filter(|(_, line)| !line.trim().is_empty());
+        let lines = (1..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty());
         let replies = lines.map(|(number, line)| {
             serde_json::from_str(line).map_err(|error| {
                 let cause = error.to_string().replace("at line 1 column", "at column");
@@ -80,6 +82,7 @@ impl Provider for Script {
                 arguments: super::json_text(&call.arguments),
             });
         }
+        sink(Chunk::Usage(reply.usage));
         sink(Chunk::Finish(Finish::Stop));
         Ok(())
     }

@@ -104,16 +104,18 @@ async fn load(file: &Path) -> Result<PluginInfo, Failure> {
     // A JSON string is a TOML string too.
     let text = format!("[[plugin]]\nname = 'NAME'\npath = {}", json!(file.to_string_lossy()));
     let config = Config::parse("tenter.toml", &text)?;
-    let engine = setup::builder(&config, None)?.build().await.map_err(|error| match error {
-        Error::Config(error) => {
-            let problem = error.problem().replacen("plugin `NAME`", &file.display().to_string(), 1);
-            Failure::unusable(anyhow!(
-                "{problem}{}",
-                error.remedy().map(|fix| format!("; {fix}")).unwrap_or_default()
-            ))
-        }
-        other => other.into(),
-    })?;
+    let engine =
+        setup::bare(&config)?.journal(false).build().await.map_err(|error| match error {
+            Error::Config(error) => {
+                let problem =
+                    error.problem().replacen("plugin `NAME`", &file.display().to_string(), 1);
+                Failure::unusable(anyhow!(
+                    "{problem}{}",
+                    error.remedy().map(|fix| format!("; {fix}")).unwrap_or_default()
+                ))
+            }
+            other => other.into(),
+        })?;
     let mut plugin =
         engine.plugins().next().cloned().context("no plugin").map_err(Failure::failed)?;
     plugin.tools = plugin.tools.iter().map(|tool| tool.replacen("NAME__", "", 1)).collect();

@@ -1,7 +1,7 @@
 //! `tenter check`
 
 use serde_json::json;
-use tenter_engine::{Config, Hook, PluginInfo};
+use tenter_engine::{Config, PluginInfo};
 
 use crate::args::Options;
 use crate::failure::{Exit, Failure};
@@ -10,18 +10,20 @@ use crate::terminal::{GOOD, name_of, one_line, print, print_json};
 
 pub(crate) async fn check(options: &Options) -> Result<Exit, Failure> {
     let config = Config::read(options.config_path())?;
-    let engine = setup::short_lived(&config).await?;
+    let (engine, facts) = setup::dry(&config).await?;
     let path = config.path().display().to_string();
     let tools: Vec<&str> = engine.tool_names().collect();
-    let warnings: Vec<String> = engine.plugins().flat_map(unfired_hooks).collect();
+    let warnings: Vec<String> = Vec::new();
 
     if options.json {
         let plugins: Vec<_> = engine.plugins().collect();
         print_json(
-            &json!({ "config": path, "plugins": plugins, "tools": tools, "warnings": warnings }),
+            &json!({ "config": path, "model": facts.model, "plugins": plugins, "tools": tools, "warnings": warnings }),
         );
     } else {
         let mut text: String = engine.plugins().map(describe).collect();
+        let model = facts.model.as_deref().unwrap_or("none, and `tenter run` needs one");
+        text += &format!("model: {}\n", one_line(model));
         text += &format!("tools: {}\n", tools.join(", "));
         text.extend(warnings.iter().map(|warning| format!("warning: {warning}\n")));
         print(&format!("{text}{GOOD}ok:{GOOD:#} {}\n", one_line(&path)));
@@ -45,12 +47,4 @@ fn describe(plugin: &PluginInfo) -> String {
 pub(super) fn exports(plugin: &PluginInfo) -> String {
     let hooks = plugin.hooks.iter().map(|hook| hook.name());
     hooks.chain(plugin.tools.iter().map(String::as_str)).collect::<Vec<_>>().join(", ")
-}
-
-fn unfired_hooks(plugin: &PluginInfo) -> impl Iterator<Item = String> {
-    let unfired =
-        plugin.hooks.iter().filter(|hook| !matches!(hook, Hook::OnToolCall | Hook::OnToolResult));
-    unfired.map(|hook| {
-        format!("plugin {} exports `{hook}`, which `tenter run` does not fire", plugin.name)
-    })
 }

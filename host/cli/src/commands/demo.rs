@@ -5,10 +5,11 @@ use std::process::{Command, Stdio};
 use std::{env, fs, io};
 
 use anyhow::Context;
+use tenter_agent::Questions;
 use tenter_engine::Config;
 
-use super::run::converse;
-use crate::args::Options;
+use super::run::{Start, converse};
+use crate::args::{Options, Work};
 use crate::failure::{Exit, Failure};
 use crate::setup;
 use crate::terminal::{DIM, print};
@@ -57,9 +58,11 @@ pub(crate) async fn demo(options: &Options) -> Result<Exit, Failure> {
         ));
     }
     let config = Config::read(workspace.join("tenter.toml"))?;
-    let builder =
-        setup::builder(&config, git_variables)?.workspace(workspace).home(top.path().join("home"));
-    converse(options, &config, builder, "Show what plugins can and cannot do.").await
+    let questions = Questions::default();
+    let builder = setup::builder(&config, &questions, git_variables)?;
+    let builder = builder.workspace(workspace).home(top.path().join("home")).journal(false);
+    let start = Start::New("Show what plugins can and cannot do.");
+    converse(options, &Work::default(), &config, builder, questions, start).await
 }
 
 fn lay_out(workspace: &Path) -> io::Result<()> {

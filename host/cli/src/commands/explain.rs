@@ -24,9 +24,10 @@ pub(crate) async fn explain(
             why.unwrap_or_default()
         )));
     }
-    let engine = setup::short_lived(&Config::read(options.config_path())?).await?;
-    let run = engine.start(RunOptions::default());
-    let mut block = Block::new(&engine);
+    let (engine, facts) = setup::dry(&Config::read(options.config_path())?).await?;
+    let run = engine.start(RunOptions::default().front_end("explain"));
+    run.set_facts(facts);
+    let mut block = Block::new(engine.plugins().map(|plugin| &*plugin.name));
     block.call(proposal.call());
     let judgement = run.judge(proposal).await;
 

@@ -5,6 +5,7 @@ mod check;
 mod demo;
 mod explain;
 mod init;
+mod log;
 mod run;
 
 pub(crate) use build::build;
@@ -12,4 +13,5 @@ pub(crate) use check::check;
 pub(crate) use demo::demo;
 pub(crate) use explain::explain;
 pub(crate) use init::init;
-pub(crate) use run::run;
+pub(crate) use log::log;
+pub(crate) use run::{Start, run};

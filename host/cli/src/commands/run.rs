@@ -1,75 +1,80 @@
-//! `tenter run`
+//! `tenter run` and `tenter resume`
 
-use std::process;
 use std::sync::Mutex;
 
 use anyhow::anyhow;
-use tenter_agent::{Agent, Model};
-use tenter_engine::{Builder, Config, Ending, Run, RunOptions};
-use tokio::signal::unix::{Signal, SignalKind, signal};
+use tenter_agent::{Agent, Model, Questions};
+use tenter_engine::{Builder, Config, Ending, JournalError, RunOptions};
 
-use crate::args::Options;
+use crate::args::{Options, Work};
 use crate::failure::{Exit, Failure};
-use crate::setup;
-use crate::terminal::{Prompt, Transcript, print_json};
+use crate::snapshots::FileSnapshots;
+use crate::terminal::{Console, Transcript, print_json};
+use crate::{setup, signals};
 
-pub(crate) async fn run(options: &Options, prompt: &str) -> Result<Exit, Failure> {
-    if prompt.trim().is_empty() {
+#[derive(Clone, Copy)]
+pub(crate) enum Start<'a> {
+    New(&'a str),
+    Resume { run: &'a str, prompt: Option<&'a str> },
+}
+
+pub(crate) async fn run(options: &Options, work: &Work, start: Start<'_>) -> Result<Exit, Failure> {
+    if let Start::New(prompt) | Start::Resume { prompt: Some(prompt), .. } = start
+        && prompt.trim().is_empty()
+    {
         return Err(Failure::unusable(anyhow!("the prompt is blank")));
     }
     let config = Config::read(options.config_path())?;
-    converse(options, &config, setup::builder(&config, None)?, prompt).await
+    let questions = Questions::default();
+    let builder = setup::builder(&config, &questions, Vec::new())?;
+    converse(options, work, &config, builder, questions, start).await
 }
 
-/// One run of the agent, shown at the terminal as it happens.
+/// One session of the agent, shown at the terminal as it happens.
 pub(super) async fn converse(
     options: &Options,
+    work: &Work,
     config: &Config,
     builder: Builder,
-    prompt: &str,
+    questions: Questions,
+    start: Start<'_>,
 ) -> Result<Exit, Failure> {
     let model = Model::from_config(config)?;
     let engine = builder.build().await?;
     let agent = Agent::new(config, &engine, model)?;
 
-    let (as_json, transcript) = (options.json, Mutex::new(Transcript::new(&engine)));
-    let mut run_options = RunOptions::default().on_event(move |event| match transcript.lock() {
-        Ok(mut transcript) if !as_json => transcript.show(event),
-        _ => print_json(event),
+    let console = Console::at_terminal(&questions);
+    let watcher = console.as_ref().map(Console::watcher);
+    let (as_json, transcript) = (options.json, Mutex::new(Transcript::live(&engine)));
+    let mut run_options = RunOptions::default().front_end("cli").on_event(move |timed| {
+        match transcript.lock() {
+            Ok(mut transcript) if !as_json => transcript.show(&timed.event),
+            _ => print_json(timed),
+        }
+        watcher.iter().for_each(|watcher| watcher(&timed.event));
     });
-    if let Some(prompt) = Prompt::at_terminal(&engine) {
-        run_options = run_options.approver(prompt);
+    if console.is_some() {
+        run_options = run_options.approver(questions);
     }
-    let run = engine.start(run_options);
 
-    // A command runs in a process group of its own, so only a cancel here passes a signal on to it.
-    let kinds = [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()];
-    let signals =
-        kinds.into_iter().map(signal).collect::<Result<_, _>>().map_err(Failure::failed)?;
-    let ending = tokio::select! {
-        ending = agent.run(&run, prompt) => ending,
-        never = cancel_on_signal(&run, signals) => match never {},
+    let mut session = match start {
+        Start::New(prompt) => agent.start(engine.start(run_options), prompt),
+        Start::Resume { run, prompt } => {
+            let id = engine.journal().ok_or(JournalError::Off)?.find(run)?;
+            agent.resume(engine.resume(&id, run_options)?, prompt.map(str::to_owned))?
+        }
     };
-    Ok(match ending {
+    if work.snapshots {
+        session = session.snapshots(FileSnapshots::new(engine.workspace().root()));
+    }
+    let handle = session.handle();
+    if let Some(console) = console {
+        tokio::spawn(console.serve(handle.clone()));
+    }
+    signals::on_stop(move || handle.cancel()).map_err(Failure::failed)?;
+    Ok(match session.finish().await.ending {
         Ending::Completed { .. } => Exit::Done,
         Ending::Cancelled => Exit::Cancelled,
         _ => Exit::Failed,
     })
-}
-
-/// The first signal cancels the run, and a second gives up on it.
-async fn cancel_on_signal(run: &Run, mut signals: Vec<Signal>) -> std::convert::Infallible {
-    loop {
-        std::future::poll_fn(|context| {
-            match signals.iter_mut().any(|signal| signal.poll_recv(context).is_ready()) {
-                true => std::task::Poll::Ready(()),
-                false => std::task::Poll::Pending,
-            }
-        })
-        .await;
-        if run.is_cancelled() {
-            process::exit(Exit::Cancelled as i32);
-        }
-        run.cancel();
-    }
 }

@@ -5,8 +5,8 @@ use std::fmt::Write;
 use anstyle::Style;
 use serde_json::Value;
 use tenter_engine::{
-    Arguments, CallResult, Decision, Engine, Level, Mode, RuledEffect, Said, Status, Step,
-    ToolCall, Verdict,
+    Arguments, CallResult, Decision, Level, Mode, RuledEffect, Said, Status, Step, ToolCall,
+    Verdict,
 };
 
 use super::{BAD, BOLD, DIM, GOOD, WARY, name_of, one_line, safe};
@@ -22,9 +22,9 @@ pub(crate) struct Block {
 }
 
 impl Block {
-    pub(crate) fn new(engine: &Engine) -> Self {
-        let width =
-            engine.plugins().map(|plugin| plugin.name.len()).fold("verdict".len(), usize::max);
+    /// With room for the names of `plugins`.
+    pub(crate) fn new<'a>(plugins: impl IntoIterator<Item = &'a str>) -> Self {
+        let width = plugins.into_iter().map(str::len).fold("verdict".len(), usize::max);
         Self { text: String::new(), width }
     }
 
@@ -81,7 +81,7 @@ impl Block {
                     if detail.is_empty() { "" } else { " " }
                 );
             }
-            self.row(&step.plugin, style, outcome, &detail);
+            self.row(&one_line(&step.plugin), style, outcome, &detail);
 
             // The last lines, since those say why a plugin crashed.
             let logs = step.logs.iter().filter(|log| debug || log.level != Level::Debug);
@@ -172,7 +172,8 @@ fn shortened(text: &str) -> String {
     shortened_to(text, MAX_CHARS)
 }
 
-fn shortened_to(text: &str, chars: usize) -> String {
+/// The start of `text`, on one line.
+pub(crate) fn shortened_to(text: &str, chars: usize) -> String {
     match text.char_indices().nth(chars) {
         Some((end, _)) => one_line(&text[..end]) + "…",
         None => one_line(text),

@@ -1,9 +1,11 @@
 //! What a person sees and types. Text from a model, a plugin or a file passes through [`safe`].
 
 mod block;
+mod console;
+mod dialog;
 mod escape;
+mod keyboard;
 mod progress;
-mod prompt;
 mod transcript;
 
 use std::io::{self, Write};
@@ -11,10 +13,10 @@ use std::io::{self, Write};
 use anstyle::{AnsiColor, Style};
 use serde::Serialize;
 
-pub(crate) use block::Block;
+pub(crate) use block::{Block, shortened_to};
+pub(crate) use console::Console;
 pub(crate) use escape::{one_line, safe};
 pub(crate) use progress::compile_progress;
-pub(crate) use prompt::Prompt;
 pub(crate) use transcript::Transcript;
 
 pub(crate) const GOOD: Style = AnsiColor::Green.on_default();
@@ -47,4 +49,10 @@ pub(crate) fn name_of(case: &impl Serialize) -> String {
         .ok()
         .and_then(|name| name.as_str().map(str::to_owned))
         .unwrap_or_default()
+}
+
+/// A time in milliseconds since 1970, as a clock here would show it.
+pub(crate) fn local_time(ms: u64) -> String {
+    let time = jiff::Timestamp::from_millisecond(ms as i64).unwrap_or_default();
+    time.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%F %T").to_string()
 }

@@ -1,0 +1,94 @@
+//! The person at the terminal. A line that they type answers the open question, or else steers the run.
+
+use std::collections::VecDeque;
+use std::io::{self, IsTerminal};
+
+use tenter_agent::{Handle, Questions};
+use tenter_engine::{Closing, Event, Inquiry};
+use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
+
+use super::dialog::Dialog;
+use super::{DIM, WARY, eprint, keyboard, one_line};
+
+enum Notice {
+    Asked(Box<Inquiry>),
+    Closed(String),
+}
+
+pub(crate) struct Console {
+    questions: Questions,
+    notify: UnboundedSender<Notice>,
+    notices: UnboundedReceiver<Notice>,
+}
+
+impl Console {
+    /// `None` if there is no one to ask. Piped input is never taken for a yes.
+    pub(crate) fn at_terminal(questions: &Questions) -> Option<Self> {
+        let (notify, notices) = mpsc::unbounded_channel();
+        (io::stdin().is_terminal() && io::stderr().is_terminal()).then(|| Self {
+            questions: questions.clone(),
+            notify,
+            notices,
+        })
+    }
+
+    /// To be shown each event of the run.
+    pub(crate) fn watcher(&self) -> impl Fn(&Event) + Send + Sync + use<> {
+        let notify = self.notify.clone();
+        move |event| match event {
+            Event::QuestionAsked(inquiry) => {
+                drop(notify.send(Notice::Asked(Box::new(inquiry.clone()))))
+            }
+            Event::QuestionClosed { id, closing } => {
+                // Ends the prompt's line, before the next event is shown.
+                if *closing == Closing::Unanswered {
+                    eprint("\n");
+                }
+                let _ = notify.send(Notice::Closed(id.clone()));
+            }
+            _ => {}
+        }
+    }
+
+    pub(crate) async fn serve(mut self, handle: Handle) {
+        let mut lines = keyboard::lines();
+        let mut waiting: VecDeque<Box<Inquiry>> = VecDeque::new();
+        let mut dialog: Option<Dialog> = None;
+        loop {
+            if dialog.is_none()
+                && let Some(inquiry) = waiting.pop_front()
+            {
+                // What was typed before the question was shown cannot be its answer.
+                keyboard::discard_typing();
+                while let Ok(line) = lines.try_recv() {
+                    steer(&handle, line).await;
+                }
+                dialog = Some(Dialog::open(*inquiry));
+            }
+            tokio::select! {
+                biased;
+                Some(notice) = self.notices.recv() => match notice {
+                    Notice::Asked(inquiry) => waiting.push_back(inquiry),
+                    Notice::Closed(id) => {
+                        waiting.retain(|inquiry| inquiry.id != id);
+                        dialog.take_if(|dialog| dialog.id() == id);
+                    }
+                },
+                Some(line) = lines.recv() => match dialog.take() {
+                    Some(open) => dialog = open.hear(line.as_deref(), &self.questions),
+                    None => steer(&handle, line).await,
+                },
+            }
+        }
+    }
+}
+
+async fn steer(handle: &Handle, line: Option<String>) {
+    let Some(line) = line.filter(|line| !line.is_empty()) else { return };
+    match handle.steer(&line).await {
+        Ok(_) => eprint(&format!("{DIM}queued for the next round{DIM:#}\n")),
+        Err(error) => {
+            eprint(&format!("{WARY}not sent:{WARY:#} {}\n", one_line(&error.to_string())))
+        }
+    }
+}

@@ -1,0 +1,130 @@
+//! One inquiry, put to the person a line at a time.
+
+use std::fmt::Write;
+
+use tenter_agent::{Questions, Response};
+use tenter_engine::{Answer, Asked, Decision, Inquiry, Question};
+
+use super::{BOLD, Block, DIM, WARY, eprint, one_line};
+
+pub(super) struct Dialog {
+    inquiry: Inquiry,
+    answers: Vec<Vec<String>>,
+}
+
+impl Dialog {
+    pub(super) fn open(inquiry: Inquiry) -> Self {
+        match &inquiry.asked {
+            Asked::Approval(decision) => show_call(decision),
+            Asked::Questions(questions) => questions.iter().take(1).for_each(show_question),
+            _ => {}
+        }
+        let dialog = Self { inquiry, answers: Vec::new() };
+        dialog.prompt();
+        dialog
+    }
+
+    pub(super) fn id(&self) -> &str {
+        &self.inquiry.id
+    }
+
+    /// Takes a line, or `None` for Ctrl-D. Gives itself back while it needs more.
+    pub(super) fn hear(mut self, line: Option<&str>, registry: &Questions) -> Option<Self> {
+        let Some(line) = line else {
+            eprint("\n");
+            let _ = registry.decline(self.id());
+            return None;
+        };
+        match self.take(line) {
+            Ok(Some(response)) => {
+                if let Err(error) = registry.respond(self.id(), response) {
+                    complain(&error.to_string());
+                }
+                return None;
+            }
+            Ok(None) => self.question().into_iter().for_each(show_question),
+            Err(complaint) => complain(&complaint),
+        }
+        self.prompt();
+        Some(self)
+    }
+
+    fn take(&mut self, line: &str) -> Result<Option<Response>, String> {
+        let Some(question) = self.question() else {
+            let answer = approval(line).ok_or("that is not one of the answers")?;
+            return Ok(Some(Response::Approval(answer)));
+        };
+        let answer = choices(question, line);
+        Questions::check(question, &answer).map_err(|error| error.to_string())?;
+        self.answers.push(answer);
+        Ok(self.question().is_none().then(|| Response::Answers(self.answers.clone())))
+    }
+
+    fn question(&self) -> Option<&Question> {
+        match &self.inquiry.asked {
+            Asked::Questions(questions) => questions.get(self.answers.len()),
+            _ => None,
+        }
+    }
+
+    fn prompt(&self) {
+        let words = match self.question() {
+            None => "[y]es, [n]o, or no and a message for the model",
+            Some(question) if question.options.is_empty() => "Your answer",
+            Some(question) if question.multiple => "Numbers, such as 1 2",
+            Some(_) => "A number",
+        };
+        let hint = match self.question() {
+            None => "",
+            Some(question) if question.required => " (Ctrl-D declines)",
+            Some(_) => " (Enter skips)",
+        };
+        eprint(&format!("{BOLD}{words}{BOLD:#}{DIM}{hint}{DIM:#}: "));
+    }
+}
+
+fn show_call(decision: &Decision) {
+    let mut block = Block::new([]);
+    block.arguments(&decision.call);
+    block.effects(&decision.effects);
+    eprint(&format!(
+        "\n{BOLD}Run this `{}` call?{BOLD:#}\n{}",
+        one_line(&decision.call.name),
+        block.take()
+    ));
+}
+
+/// Marked as the model's, so that it cannot pose as an approval.
+fn show_question(question: &Question) {
+    let mut text = format!("\n{BOLD}The model asks:{BOLD:#} {}\n", one_line(&question.question));
+    for (number, option) in (1..).zip(&question.options) {
+        let _ = writeln!(text, "  {number}. {}", one_line(option));
+    }
+    eprint(&text);
+}
+
+fn complain(words: &str) {
+    eprint(&format!("{WARY}{}{WARY:#}\n", one_line(words)));
+}
+
+fn approval(line: &str) -> Option<Answer> {
+    let (word, message) = line.split_once([' ', ',', ':']).unwrap_or((line, ""));
+    match (&*word.to_lowercase(), message.trim()) {
+        ("y" | "yes", "") => Some(Answer::Once),
+        ("n" | "no", "") => Some(Answer::No(None)),
+        ("n" | "no", message) => Some(Answer::No(Some(message.to_owned()))),
+        _ => None,
+    }
+}
+
+/// Options can be given by number, or one by its text.
+fn choices(question: &Question, line: &str) -> Vec<String> {
+    let numbered =
+        |word: &str| question.options.get(word.parse::<usize>().ok()?.checked_sub(1)?).cloned();
+    let by_number: Option<Vec<String>> =
+        line.split([' ', ',']).filter(|word| !word.is_empty()).map(numbered).collect();
+    by_number.unwrap_or_else(|| {
+        let named = question.options.iter().find(|option| option.eq_ignore_ascii_case(line));
+        vec![named.map_or(line, String::as_str).to_owned()]
+    })
+}

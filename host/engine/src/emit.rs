@@ -1,0 +1,133 @@
+//! A run's events go to the journal first, and then to whoever watches.
+
+use std::sync::{MutexGuard, PoisonError};
+use std::time::Duration;
+
+use tenter_core::{Ending, Event, Summary, Timed};
+use tokio::time::Instant;
+
+use crate::journal::Append;
+use crate::memory::Counts;
+use crate::{Run, now_ms};
+
+pub(crate) struct Recorder {
+    /// The journal has a row for the run.
+    journalled: bool,
+    /// A write has failed. None follows it, so that the journal holds a run's start with no gap.
+    broken: bool,
+    finished: bool,
+    last_event: Instant,
+}
+
+impl Recorder {
+    pub(crate) fn new(journalled: bool) -> Self {
+        Self { journalled, broken: false, finished: false, last_event: Instant::now() }
+    }
+}
+
+impl Run {
+    /// Journals an event along with the run's state, and passes it to the observer.
+    ///
+    /// If the journal cannot be written, that becomes the run's [`failure`](Self::failure).
+    pub fn emit(&self, event: Event) {
+        self.emit_all(vec![event]);
+    }
+
+    /// Emits several, of which a crash leaves all or none.
+    pub fn emit_all(&self, events: Vec<Event>) {
+        let mut recorder = self.recorder();
+        if !recorder.finished {
+            let events = stamp(events);
+            if events.iter().any(|timed| !timed.event.is_passing()) {
+                self.store(&mut recorder, &events, false);
+            }
+            self.show(&mut recorder, &events);
+        }
+    }
+
+    /// Emits `events` and then the terminal one, after which none is emitted and the run can be
+    /// resumed. A run that cannot record its answer has failed, and the summary then says so.
+    pub fn finish(&self, mut events: Vec<Event>, mut summary: Summary) -> Summary {
+        let mut recorder = self.recorder();
+        if std::mem::replace(&mut recorder.finished, true) {
+            return summary;
+        }
+        self.memory().counts = Counts::default();
+        events.push(Event::RunFinished(summary.clone()));
+        let mut events = stamp(events);
+        self.store(&mut recorder, &events, true);
+        if let (Ending::Completed { .. }, Some(error), Some(last)) =
+            (&summary.ending, self.failure(), events.last_mut())
+        {
+            summary.ending = Ending::Failed { error: error.to_owned() };
+            last.event = Event::RunFinished(summary.clone());
+        }
+        self.show(&mut recorder, &events);
+        summary
+    }
+
+    /// The time since its last event.
+    pub fn quiet_for(&self) -> Duration {
+        self.recorder().last_event.elapsed()
+    }
+
+    /// Keeps what the journal has of this run from being overwritten.
+    pub(crate) fn leave_unsaved(&self) {
+        self.recorder().broken = true;
+    }
+
+    fn store(&self, recorder: &mut Recorder, events: &[Timed], last: bool) {
+        let Some(journal) = self.engine.journal() else { return };
+        if recorder.broken && !last {
+            return;
+        }
+        let workspace = self.engine.workspace().root().to_string_lossy();
+        let mut append = Append {
+            run: self.id(),
+            new: None,
+            time_ms: events.first().map_or_else(now_ms, |timed| timed.time_ms),
+            events: &[],
+            saved: Vec::new(),
+            last,
+        };
+        // A broken run still tries to give up its claim.
+        if !recorder.broken {
+            append.new = (!recorder.journalled).then_some((&workspace, &self.options.front_end));
+            append.events = events;
+            append.saved = self.memory().take_unsaved();
+        }
+        match journal.append(&append) {
+            Ok(()) => recorder.journalled = true,
+            Err(error) => {
+                recorder.broken = true;
+                self.fail(format!("{error}; mend that, then resume the run"));
+            }
+        }
+    }
+
+    fn show(&self, recorder: &mut Recorder, events: &[Timed]) {
+        recorder.last_event = Instant::now();
+        if let Some(observer) = &self.options.observer {
+            events.iter().for_each(|timed| observer(timed));
+        }
+    }
+
+    /// Held through journal and observer, so that both get events in one order.
+    fn recorder(&self) -> MutexGuard<'_, Recorder> {
+        self.recorder.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Drop for Run {
+    fn drop(&mut self) {
+        let mut recorder = self.recorder();
+        if recorder.journalled && !recorder.finished {
+            self.store(&mut recorder, &[], true);
+        }
+    }
+}
+
+fn stamp(events: Vec<Event>) -> Vec<Timed> {
+    let time_ms = now_ms();
+    events.into_iter().map(|event| Timed::new(event, time_ms)).collect()
+}

@@ -1,0 +1,114 @@
+//! Looking runs up.
+
+use serde::Serialize;
+use tenter_core::{Ending, Event, Timed};
+
+use super::{Journal, JournalError};
+
+/// A run, as a list shows it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct RunInfo {
+    /// Names the run.
+    pub run_id: String,
+    /// When it began, in milliseconds since 1970.
+    pub started_ms: u64,
+    /// The folder that it works in.
+    pub workspace: String,
+    /// What began it, such as `cli`.
+    pub front_end: String,
+    /// Where it stands.
+    pub status: RunStatus,
+    /// Its first message, if one was accepted.
+    pub prompt: Option<String>,
+}
+
+/// Where a run stands.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum RunStatus {
+    /// A live process has it.
+    Running,
+    /// Its process went away with no last event.
+    Interrupted,
+    /// The model gave an answer.
+    Completed,
+    /// It could not go on.
+    Failed,
+    /// A person stopped it.
+    Cancelled,
+}
+
+impl Journal {
+    /// Every run, the newest first.
+    pub fn runs(&self) -> Result<Vec<RunInfo>, JournalError> {
+        const RUNS: &str = "
+            SELECT id, started_ms, workspace, front_end, owner,
+                (SELECT body FROM events WHERE run = id AND type = 'message_accepted' ORDER BY seq LIMIT 1),
+                (SELECT iif(type = 'run_finished', body, NULL) FROM events WHERE run = id ORDER BY seq DESC LIMIT 1)
+            FROM runs ORDER BY rowid DESC";
+        self.with(|connection| {
+            let mut statement = connection.prepare(RUNS)?;
+            let rows = statement.query_and_then([], |row| {
+                // One damaged run should not hide the others.
+                let event = |column| serde_json::from_str(&row.get::<_, String>(column).ok()?).ok();
+                let status = match event(6) {
+                    _ if self.is_owned(row.get::<_, Option<String>>(4)?.as_deref())? => {
+                        RunStatus::Running
+                    }
+                    Some(Event::RunFinished(summary)) => match summary.ending {
+                        Ending::Completed { .. } => RunStatus::Completed,
+                        Ending::Cancelled => RunStatus::Cancelled,
+                        _ => RunStatus::Failed,
+                    },
+                    _ => RunStatus::Interrupted,
+                };
+                let prompt = match event(5) {
+                    Some(Event::MessageAccepted(message)) => Some(message.text),
+                    _ => None,
+                };
+                Ok(RunInfo {
+                    run_id: row.get(0)?,
+                    started_ms: row.get::<_, i64>(1)? as u64,
+                    workspace: row.get(2)?,
+                    front_end: row.get(3)?,
+                    status,
+                    prompt,
+                })
+            })?;
+            rows.collect()
+        })
+    }
+
+    /// The id of the one run whose id is, or starts with, `start`.
+    pub fn find(&self, start: &str) -> Result<String, JournalError> {
+        self.with(|connection| {
+            let ids: Vec<String> = connection
+                .prepare("SELECT id FROM runs WHERE id >= ? ORDER BY id LIMIT 2")?
+                .query_map([start], |row| row.get(0))?
+                .collect::<Result<_, _>>()?;
+            let mut ids = ids.into_iter().filter(|id| id.starts_with(start) && !start.is_empty());
+            match (ids.next(), ids.next()) {
+                (None, _) => Err(JournalError::NoSuchRun(start.into()).into()),
+                (Some(id), Some(_)) if id != start => {
+                    Err(JournalError::Ambiguous(start.into()).into())
+                }
+                (Some(id), _) => Ok(id),
+            }
+        })
+    }
+
+    /// A run's events, in order.
+    pub fn events(&self, run: &str) -> Result<Vec<Timed>, JournalError> {
+        self.with(|connection| {
+            connection
+                .prepare("SELECT body, time_ms FROM events WHERE run = ? ORDER BY seq")?
+                .query_and_then([run], |row| {
+                    let (body, time_ms): (String, i64) = row.try_into()?;
+                    Ok(Timed::new(serde_json::from_str(&body)?, time_ms as u64))
+                })?
+                .collect()
+        })
+    }
+}

@@ -1,0 +1,110 @@
+//! Adding to the journal, which only the process that has claimed a run may do for it.
+
+use rusqlite::{OptionalExtension, TransactionBehavior, params};
+use sha2::{Digest, Sha256};
+use tenter_core::Timed;
+
+use super::{Journal, JournalError, Owner, Trouble};
+
+/// What one transaction adds. After a crash, the journal has all of it or none.
+pub(crate) struct Append<'a> {
+    pub(crate) run: &'a str,
+    /// The workspace and front end of a run that the journal does not know yet.
+    pub(crate) new: Option<(&'a str, &'a str)>,
+    pub(crate) time_ms: u64,
+    pub(crate) events: &'a [Timed],
+    pub(crate) saved: Vec<(String, String)>,
+    /// Gives up the claim on the run.
+    pub(crate) last: bool,
+}
+
+impl Journal {
+    pub(crate) fn append(&self, append: &Append<'_>) -> Result<(), JournalError> {
+        let Append { run, new, time_ms, events, saved, last } = append;
+        let time_ms = *time_ms as i64;
+        self.with(|mut connection| {
+            let journal = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+            if let Some((workspace, front_end)) = new {
+                let row = params![run, time_ms, workspace, front_end, self.owner()?];
+                journal.prepare_cached("INSERT INTO runs VALUES (?, ?, ?, ?, ?)")?.execute(row)?;
+            }
+            let (mut seq, mut hash): (i64, [u8; 32]) = journal
+                .prepare_cached("SELECT seq, hash FROM events ORDER BY seq DESC LIMIT 1")?
+                .query_row([], |row| row.try_into())
+                .optional()?
+                .unwrap_or_default();
+            for Timed { event, .. } in events.iter().filter(|timed| !timed.event.is_passing()) {
+                let body = serde_json::to_value(event)?;
+                let (kind, body) = (body["type"].as_str().unwrap_or_default(), body.to_string());
+                seq += 1;
+                hash = link(&hash, &format!("{seq} {run} {time_ms} {kind}"), &body);
+                journal
+                    .prepare_cached("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?)")?
+                    .execute(params![seq, run, time_ms, kind, body, hash])?;
+            }
+            for (key, value) in saved {
+                journal
+                    .prepare_cached("INSERT OR REPLACE INTO saved VALUES (?, ?, ?)")?
+                    .execute(params![run, key, value])?;
+            }
+            if *last {
+                journal
+                    .prepare_cached("UPDATE runs SET owner = NULL WHERE id = ?")?
+                    .execute([run])?;
+            }
+            Ok(journal.commit()?)
+        })
+    }
+
+    /// Makes this process the writer of a run, and gives what was saved of it.
+    pub(crate) fn claim(
+        &self,
+        run: &str,
+        workspace: &str,
+    ) -> Result<Vec<(String, String)>, JournalError> {
+        self.with(|mut connection| {
+            let journal = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+            let (found, owner): (String, Option<String>) = journal
+                .query_row("SELECT workspace, owner FROM runs WHERE id = ?", [run], |row| {
+                    row.try_into()
+                })
+                .optional()?
+                .ok_or_else(|| JournalError::NoSuchRun(run.into()))?;
+            if found != workspace {
+                return Err(JournalError::Elsewhere { run: run.into(), workspace: found }.into());
+            }
+            if self.is_owned(owner.as_deref())? {
+                return Err(JournalError::Busy(run.into()).into());
+            }
+            journal.execute("UPDATE runs SET owner = ? WHERE id = ?", [self.owner()?, run])?;
+            let saved = journal
+                .prepare("SELECT key, value FROM saved WHERE run = ?")?
+                .query_map([run], |row| row.try_into())?
+                .collect::<Result<_, _>>()?;
+            journal.commit()?;
+            Ok(saved)
+        })
+    }
+
+    pub(crate) fn damaged(&self, error: serde_json::Error) -> JournalError {
+        super::worded(error.into(), &self.home)
+    }
+
+    pub(super) fn is_owned(&self, owner: Option<&str>) -> Result<bool, Trouble> {
+        Ok(owner.map_or(Ok(false), |name| Owner::is_alive(&self.home, name))?)
+    }
+
+    /// Only called with the connection locked, so no two threads make one.
+    fn owner(&self) -> Result<&str, Trouble> {
+        if let Some(owner) = self.owner.get() {
+            return Ok(&owner.name);
+        }
+        let owner = Owner::new(&self.home)?;
+        Ok(&self.owner.get_or_init(|| owner).name)
+    }
+}
+
+fn link(before: &[u8; 32], heading: &str, body: &str) -> [u8; 32] {
+    let hash = Sha256::new().chain_update(before).chain_update(Sha256::digest(body));
+    hash.chain_update(heading).finalize().into()
+}

@@ -1,0 +1,78 @@
+//! What plugins are told about where a run stands.
+
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use serde_json::json;
+use tenter_core::{Hook, MessageKind, Usage};
+use tenter_sandbox::Scope;
+
+use crate::Run;
+
+/// What only the loop knows, for [`Run::set_facts`] to pass on to plugins.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Facts {
+    /// The stage, which plugins are also filtered by. It starts as `main`.
+    pub stage: String,
+    /// Its place in the config, from 0.
+    pub stage_index: u32,
+    /// Model requests made so far.
+    pub round: u32,
+    /// The model's name.
+    pub model: Option<String>,
+    /// Tokens used so far.
+    pub usage: Usage,
+    /// Their price.
+    pub cost: f64,
+}
+
+impl Default for Facts {
+    fn default() -> Self {
+        let usage = Usage::default();
+        Self { stage: "main".into(), stage_index: 0, round: 0, model: None, usage, cost: 0.0 }
+    }
+}
+
+/// What a scope depends on beside the run.
+#[derive(Default)]
+pub(crate) struct Occasion<'a> {
+    /// `None` in a tool.
+    pub(crate) hook: Option<Hook>,
+    pub(crate) git_branch: Option<&'a str>,
+    pub(crate) message: Option<MessageKind>,
+}
+
+/// Milliseconds since 1970.
+pub fn now_ms() -> u64 {
+    SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as u64
+}
+
+impl Run {
+    pub(crate) fn scope(&self, occasion: &Occasion<'_>) -> Scope {
+        let memory = self.memory();
+        let facts = &memory.facts;
+        let retries = occasion.hook.and_then(|hook| memory.counts.retries.get(&hook));
+        let mut scope = Scope::default();
+        scope.run_id = self.id().to_owned();
+        scope.stage.clone_from(&facts.stage);
+        scope.stage_index = facts.stage_index;
+        scope.round = facts.round;
+        scope.retries = retries.copied().unwrap_or(0);
+        scope.time_ms = now_ms();
+        scope.metadata = json!({
+            "time_ms": scope.time_ms,
+            "workspace": self.engine.workspace().root().to_string_lossy(),
+            "git_branch": occasion.git_branch,
+            "front_end": self.options.front_end,
+            "model": facts.model,
+            "max_retries": self.engine.inner.bounds.max_retries,
+            "usage": facts.usage,
+            "cost": facts.cost,
+            "taint": memory.taint,
+            "can_ask": self.can_ask(),
+            "message": occasion.message,
+        })
+        .to_string();
+        scope
+    }
+}
