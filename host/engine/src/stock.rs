@@ -3,6 +3,8 @@
 pub(crate) const STOCK: &[(&str, &[u8])] = &[
     ("budget", include_bytes!("../stock/budget.wasm")),
     ("git-guard", include_bytes!("../stock/git-guard.wasm")),
+    ("pin-context", include_bytes!("../stock/pin-context.wasm")),
     ("redact", include_bytes!("../stock/redact.wasm")),
+    ("require-tests", include_bytes!("../stock/require-tests.wasm")),
     ("text", include_bytes!("../stock/text.wasm")),
 ];
