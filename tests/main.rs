@@ -7,14 +7,23 @@
 #[macro_use]
 mod support;
 
+mod anthropic;
 mod approval;
+mod chaos;
 mod commands;
+mod compaction;
 mod faults;
+mod hook_points;
 mod loading;
 mod outcomes;
 mod purity;
+mod questions;
+mod resume;
 mod rewrites;
 mod sandbox;
+mod stages;
+mod steering;
+mod steps;
 mod stock;
 mod streams;
 mod terminal;

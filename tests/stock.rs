@@ -128,3 +128,39 @@ fn the_readmes_plugin_is_the_example_and_does_what_it_says() {
     ]);
     assert_eq!(ran.statuses(), ["refused", "refused", "completed"]);
 }
+
+#[test]
+fn require_tests_retries_until_the_command_has_passed_since_the_last_write() {
+    let test = || calls(&[shell("test -s a")]);
+    for project in both_builds("require-tests", "config.command = 'test -s a'") {
+        assert!(project.play(&[calls(&[read("a")])]).ok().all("noted").is_empty());
+        let ran = project.play(&[
+            calls(&[write("a", "")]),
+            test(),
+            says("It failed."),
+            calls(&[shell("test -s a || true")]),
+            says("It was hidden."),
+            calls(&[write("a", "x"), shell("test -s a"), shell("echo y > a")]),
+            says("It is stale."),
+            test(),
+        ]);
+        assert_eq!(ran.all("noted").len(), 3);
+        assert_eq!(ran.ok().ending()["answer"], "Done.");
+    }
+}
+
+#[test]
+fn pin_context_adds_its_text_to_each_stage_and_summary() {
+    let tables = "may = ['modify']\nconfig.text = 'Never push.'\n[[stage]]\nname = 'a'\n[[stage]]\nname = 'b'
+        [model]\nprovider = 'script'\npath = '../replies.jsonl'\ncontext_tokens = 1000";
+    for project in both_builds("pin-context", tables) {
+        project.write("a", "x".repeat(4000));
+        let ran = project.play(&[calls(&[read("a")]), says("A summary."), says("Next.")]).ok();
+        assert_eq!(ran.all("compacted")[0]["summary"], "A summary.\n\nNever push.");
+        let pinned = ran
+            .all("stage_entered")
+            .into_iter()
+            .map(|stage| stage["regions"][0]["text"].text().matches("Never push.").count());
+        assert_eq!(pinned.collect::<Vec<_>>(), [1, 1]);
+    }
+}

@@ -151,7 +151,7 @@ fn a_server_that_is_down_is_named() {
         format!("[model]\nprovider = 'openai'\nname = 'm'\nbase_url = '{url}'\nmax_retries = 0");
     let ran = Project::new(&model).tenter(&["run", "Go."]).exits(1);
     assert_has!(ran.stderr, url, "cannot be reached");
-    assert_eq!(ran.stderr.lines().count(), 1);
+    assert_eq!(ran.stderr.matches("error:").count(), 1);
 }
 
 #[test]

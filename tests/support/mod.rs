@@ -2,6 +2,7 @@
 
 pub mod guests;
 pub mod handmade;
+pub mod library;
 mod project;
 pub mod server;
 mod terminal;
@@ -64,6 +65,14 @@ impl<T: Text + ?Sized> Text for &T {
 
 pub fn call(tool: &str, arguments: Value) -> Value {
     json!({ "tool": tool, "arguments": arguments })
+}
+
+pub fn says(text: &str) -> Value {
+    json!({ "text": text })
+}
+
+pub fn calls(calls: &[Value]) -> Value {
+    json!({ "calls": calls })
 }
 
 pub fn shell(command: &str) -> Value {

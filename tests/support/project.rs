@@ -105,6 +105,21 @@ impl Project {
         self.tenter(&["run", "Go.", "--json"])
     }
 
+    /// The only run in the journal.
+    #[track_caller]
+    pub fn run_id(&self) -> String {
+        self.tenter(&["log", "--json"]).ok().json()["run_id"].text().to_owned()
+    }
+
+    /// Its events.
+    pub fn journal(&self) -> Ran {
+        self.tenter(&["log", &self.run_id(), "--json"]).ok()
+    }
+
+    pub fn resume(&self, prompt: &[&str]) -> Ran {
+        self.tenter(&[&["resume", "--json", &self.run_id()], prompt].concat())
+    }
+
     /// A run that completes, in which each call is a reply of its own.
     #[track_caller]
     pub fn run(&self, calls: &[Value]) -> Ran {

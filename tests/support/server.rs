@@ -1,7 +1,7 @@
 //! An HTTP server on loopback that gives prepared answers and keeps what it was asked.
 
 use std::io::{BufRead, BufReader, Read, Write};
-use std::net::{TcpListener, TcpStream};
+use std::net::{Shutdown, TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
 use std::thread;
 
@@ -47,6 +47,12 @@ impl Answer {
         Self::stream(&deltas.chain([finish("tool_calls")]).collect::<Vec<_>>())
     }
 
+    pub fn overflow() -> Self {
+        let error =
+            json!({ "error": { "message": "too long", "type": "exceed_context_size_error" } });
+        Self::new("400 Bad Request\ncontent-type: application/json", &error.to_string())
+    }
+
     pub fn stalling(self) -> Self {
         Self { stalls: true, ..self }
     }
@@ -71,6 +77,7 @@ pub struct Server {
     /// With its port.
     pub host: String,
     requests: Arc<Mutex<Vec<Request>>>,
+    stalled: Arc<Mutex<Vec<TcpStream>>>,
 }
 
 impl Server {
@@ -80,15 +87,28 @@ impl Server {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let host = listener.local_addr().unwrap().to_string();
         let requests = Arc::new(Mutex::new(Vec::new()));
-        let kept = requests.clone();
+        let stalled = Arc::new(Mutex::new(Vec::new()));
+        let (kept, open) = (requests.clone(), stalled.clone());
         thread::spawn(move || {
             for (count, stream) in listener.incoming().flatten().enumerate() {
                 let answer = answers[count.min(answers.len() - 1)].clone();
+                if answer.stalls {
+                    open.lock().unwrap().push(stream.try_clone().unwrap());
+                }
                 let kept = kept.clone();
                 thread::spawn(move || serve(&stream, &answer, &kept));
             }
         });
-        Self { host, requests }
+        Self { host, requests, stalled }
+    }
+
+    /// Ends the answers that are stalling.
+    pub fn release(&self) {
+        self.stalled
+            .lock()
+            .unwrap()
+            .drain(..)
+            .for_each(|stream| drop(stream.shutdown(Shutdown::Both)));
     }
 
     pub fn url(&self, path: &str) -> String {
