@@ -74,3 +74,10 @@ fn a_mistake_in_them_names_its_cause() {
         assert_has!(Project::new(config).tenter(&["check"]).exits(2).stderr, words);
     }
 }
+
+#[test]
+fn a_reply_that_was_shown_is_kept_when_what_follows_it_fails() {
+    let project = Project::new(&probe("p", "", "{ on = 'on-stage-exit', do = 'cancel' }"));
+    project.play(&[says("The plan.")]).exits(1);
+    assert_eq!(project.journal().all("replied")[0]["parts"][0]["text"], "The plan.");
+}

@@ -152,3 +152,10 @@ fn a_silent_run_sends_keepalives_that_are_not_journalled() {
     assert_eq!(project.journal().statuses(), ["completed"]);
     assert!(project.journal().all("keepalive").is_empty());
 }
+
+#[test]
+fn a_cap_is_reached_even_if_the_server_counts_nothing() {
+    let project = Project::new(&format!("{ALLOW_ALL}[agent]\nmax_total_tokens = 5\n"));
+    let ran = project.play(&[calls(&[read("a")])]).exits(1);
+    assert_has!(ran.ending()["error"], "max_total_tokens");
+}

@@ -109,3 +109,20 @@ fn text_from_a_model_a_plugin_or_a_file_stays_text() {
     assert_has!(screen, r"\u{1b}[2J\u{9b}2J\u{202e}");
     assert_lacks!(screen, "\u{1b}[2J", "\u{9b}", "\u{202e}");
 }
+
+#[test]
+fn the_rest_of_a_half_typed_line_is_not_an_answer() {
+    let project = Project::new("[gate]\nallow = ['execute(./wait)']\n");
+    project.write("wait", "until [ -e go ]; do sleep 0.01; done");
+    assert!(project.program("chmod").args(["+x", "wait"]).status().unwrap().success());
+    let mut terminal = start(&project, &[shell("./wait"), write("a", "x")]);
+    terminal.type_part("be war");
+    terminal.expect("be war");
+    project.write("go", "");
+    terminal.expect("finish your line");
+    terminal.type_line("y");
+    terminal.expect(ASKS);
+    terminal.type_line("n");
+    assert_has!(terminal.exits(0), "> be wary");
+    assert!(!project.has("a"));
+}

@@ -70,6 +70,10 @@ impl Terminal {
         writeln!(self.keyboard, "{line}").unwrap();
     }
 
+    pub fn type_part(&mut self, text: &str) {
+        write!(self.keyboard, "{text}").unwrap();
+    }
+
     /// What Ctrl-C sends.
     pub fn interrupt(&self) {
         kill_process(Pid::from_child(&self.child), Signal::INT).unwrap();

@@ -27,6 +27,8 @@ pub struct Handle(pub(crate) Weak<Inbox>);
 
 impl Handle {
     /// Takes `text` through `on-user-message`, and queues it for the next round.
+    ///
+    /// It waits until the session is at work and has taken its prompt.
     pub async fn steer(&self, text: &str) -> Result<UserMessage, SteerError> {
         let inbox = self.0.upgrade().ok_or(SteerError::Ended)?;
         inbox.queue().has_room(inbox.capacity)?;

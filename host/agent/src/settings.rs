@@ -45,6 +45,10 @@ impl Default for Settings {
 }
 
 impl Settings {
+    pub(crate) fn caps_spending(&self) -> bool {
+        self.max_total_tokens.is_some() || self.max_cost.is_some()
+    }
+
     pub(crate) fn read(config: &Config, priced: bool) -> Result<Self, ConfigError> {
         let settings: Self = config.table("agent")?.unwrap_or_default();
         if !(0.1..=1.0).contains(settings.compact_at.get_ref()) {

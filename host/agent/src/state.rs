@@ -104,9 +104,12 @@ impl State {
             Event::ToolProposed(call) => self.advance(&call.id, Phase::Pending),
             Event::ToolStarted { id } => self.advance(id, Phase::Running),
             Event::ToolFinished(CallResult { id, text, status, .. }) => {
-                self.open_calls.retain(|(call, _)| call.id != *id);
-                let failed = *status != Status::Completed;
-                self.push(Message::Result { id: id.clone(), text: text.clone(), failed });
+                // A tool can make calls of its own, which are no part of the conversation.
+                if let Some(index) = self.open_calls.iter().position(|(call, _)| call.id == *id) {
+                    self.open_calls.remove(index);
+                    let failed = *status != Status::Completed;
+                    self.push(Message::Result { id: id.clone(), text: text.clone(), failed });
+                }
             }
             Event::QuestionAsked(inquiry) => self.open_questions.push(inquiry.id.clone()),
             Event::QuestionClosed { id, .. } => self.open_questions.retain(|open| open != id),

@@ -108,8 +108,13 @@ fn with_source(error: &ConfigError) -> String {
         let lines_before = "\n".repeat(before.matches('\n').count());
         let shift = |at: usize| at - start + lines_before.len();
         let label = LabeledSpan::new_with_span(None, shift(span.start)..shift(span.end));
-        let source =
-            format!("{lines_before}{}", config.text().get(start..span.end).unwrap_or_default());
+        let rest =
+            config.text().get(span.end..).and_then(|rest| rest.lines().next()).unwrap_or_default();
+        let more = if rest.trim().is_empty() { "" } else { " …" };
+        let source = format!(
+            "{lines_before}{}{more}",
+            config.text().get(start..span.end).unwrap_or_default()
+        );
         let report =
             Report::new(MietteDiagnostic::new("").with_label(label)).with_source_code(source);
         let handler = GraphicalReportHandler::new_themed(GraphicalTheme::unicode_nocolor());

@@ -60,7 +60,7 @@ pub enum Fault {
     WaiverNotGranted,
     #[error("answered `retry`, which `{hook}` does not offer")]
     RetryNotOffered { hook: Hook },
-    #[error("asked for more than {limit} retries in a row")]
+    #[error("asked for more than {limit} retries in a row, the limit `engine.max_retries`")]
     TooManyRetries { limit: u32 },
 }
 

@@ -8,6 +8,7 @@ use tokio::time::Instant;
 
 use crate::journal::Append;
 use crate::memory::Counts;
+use crate::repeats::Streak;
 use crate::{Run, now_ms};
 
 pub(crate) struct Recorder {
@@ -15,13 +16,21 @@ pub(crate) struct Recorder {
     journalled: bool,
     /// A write has failed. None follows it, so that the journal holds a run's start with no gap.
     broken: bool,
+    /// The first accepted message that the journal lacks.
+    first_lost_message: Option<u64>,
     finished: bool,
     last_event: Instant,
 }
 
 impl Recorder {
     pub(crate) fn new(journalled: bool) -> Self {
-        Self { journalled, broken: false, finished: false, last_event: Instant::now() }
+        Self {
+            journalled,
+            broken: false,
+            first_lost_message: None,
+            finished: false,
+            last_event: Instant::now(),
+        }
     }
 }
 
@@ -37,9 +46,20 @@ impl Run {
     pub fn emit_all(&self, events: Vec<Event>) {
         let mut recorder = self.recorder();
         if !recorder.finished {
+            if events.iter().any(|event| {
+                matches!(event, Event::MessageDelivered(_) | Event::StageEntered { .. })
+            }) {
+                // With new instructions, making a call again is no longer a repeat.
+                self.memory().counts.streak = Streak::default();
+            }
             let events = stamp(events);
             if events.iter().any(|timed| !timed.event.is_passing()) {
                 self.store(&mut recorder, &events, false);
+            }
+            if let (true, Some(Event::MessageAccepted(message))) =
+                (recorder.broken, events.first().map(|timed| &timed.event))
+            {
+                recorder.first_lost_message.get_or_insert(message.id);
             }
             self.show(&mut recorder, &events);
         }
@@ -56,10 +76,16 @@ impl Run {
         events.push(Event::RunFinished(summary.clone()));
         let mut events = stamp(events);
         self.store(&mut recorder, &events, true);
-        if let (Ending::Completed { .. }, Some(error), Some(last)) =
-            (&summary.ending, self.failure(), events.last_mut())
-        {
+        if let (Ending::Completed { .. }, Some(error)) = (&summary.ending, self.failure()) {
             summary.ending = Ending::Failed { error: error.to_owned() };
+        }
+        if recorder.broken {
+            // A resume delivers those that the journal holds, so they are not handed back too.
+            summary.undelivered.retain(|message| {
+                recorder.first_lost_message.is_some_and(|lost| message.id >= lost)
+            });
+        }
+        if let Some(last) = events.last_mut() {
             last.event = Event::RunFinished(summary.clone());
         }
         self.show(&mut recorder, &events);

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use tenter_engine::{Definition, Event, now_ms};
+use tenter_engine::{Definition, Event, estimate_tokens, now_ms};
 
 use super::{Halt, Session};
 use crate::reply::Reply;
@@ -28,6 +28,15 @@ impl Session {
             self.check_bounds()?;
             let mut reply = Reply::default();
             let attempt = self.unless_cancelled(self.attempt(&ask, &mut reply)).await;
+            if reply.usage.total() == 0
+                && self.agent.0.settings.caps_spending()
+                && matches!(attempt, Ok(Ok(())))
+            {
+                // Some servers count nothing, and a cap must still be reached.
+                reply.usage.input =
+                    self.state.size.history + estimate_tokens(&self.system_prompt());
+                reply.usage.output = estimate_tokens(&reply.text());
+            }
             if reply.usage.total() > 0 {
                 let cost = self.agent.0.model.cost(reply.usage);
                 self.record(vec![Event::TokensUsed { usage: reply.usage, cost }]);

@@ -15,21 +15,42 @@ use crate::state::assistant;
 /// How often the model is asked to name the next stage.
 const MAX_CHOICES: u32 = 3;
 
+enum Sequel {
+    /// The run goes on, after this event.
+    More(Option<Event>),
+    Answer(String),
+}
+
 impl Session {
-    pub(super) async fn end_stage(&mut self, draft: Draft) -> Result<Option<Answered>, Halt> {
+    pub(super) async fn end_stage(&mut self, mut draft: Draft) -> Result<Option<Answered>, Halt> {
+        match self.sequel(&mut draft).await {
+            Ok(Sequel::More(event)) => self.end_step(draft.into_events(), event).await,
+            Ok(Sequel::Answer(answer)) => {
+                let mut events = draft.into_events();
+                events.extend(self.close_step().await);
+                Ok(Some(Answered { answer, events }))
+            }
+            Err(halt) => {
+                // People have read it, so a resume must know of it too.
+                if !draft.held {
+                    self.record(draft.into_events());
+                }
+                Err(halt)
+            }
+        }
+    }
+
+    async fn sequel(&mut self, draft: &mut Draft) -> Result<Sequel, Halt> {
         if self.steers_left() > 0 && self.inbox.has_mail().await {
-            return self.end_step(draft.into_events(), None).await;
+            return Ok(Sequel::More(None));
         }
         let reply = assistant(&draft.reply.parts, &draft.reply.rewritten_by);
         if let Some(text) = self.revise_regions(RegionsPoint::StageExit, Some(&reply)).await? {
-            return self.end_step(draft.into_events(), Some(Event::Noted { text })).await;
+            return Ok(Sequel::More(Some(Event::Noted { text })));
         }
         let next = self.choose_next(&reply).await?;
         match self.agent.0.plan.index(&next) {
-            Some(index) => {
-                let entered = self.enter(index, Some(&reply)).await?;
-                self.end_step(draft.into_events(), Some(entered)).await
-            }
+            Some(index) => Ok(Sequel::More(Some(self.enter(index, Some(&reply)).await?))),
             None => self.complete(draft).await,
         }
     }
@@ -92,19 +113,15 @@ impl Session {
         )))
     }
 
-    async fn complete(&mut self, mut draft: Draft) -> Result<Option<Answered>, Halt> {
+    async fn complete(&mut self, draft: &mut Draft) -> Result<Sequel, Halt> {
         let review = self.run().review_text(TextPoint::Completion, draft.reply.text());
         let reviewed = self.unless_cancelled(review).await?;
         let retry = feedback(reviewed.stop)?;
         draft.reply.rewrite(reviewed.value.clone(), reviewed.rewritten_by);
         if retry.is_some() || self.steers_left() > 0 && !self.inbox.close_if_empty().await {
-            return self
-                .end_step(draft.into_events(), retry.map(|text| Event::Noted { text }))
-                .await;
+            return Ok(Sequel::More(retry.map(|text| Event::Noted { text })));
         }
-        let mut events = draft.into_events();
-        events.extend(self.close_step().await);
-        Ok(Some(Answered { answer: reviewed.value, events }))
+        Ok(Sequel::Answer(reviewed.value))
     }
 }
 

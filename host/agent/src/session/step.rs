@@ -2,6 +2,7 @@
 
 use tenter_engine::{Event, Hook, Proposal, RegionsPoint, TextPoint};
 
+use super::compaction::Unread;
 use super::inference::Ask;
 use super::{Answered, Halt, Session, feedback};
 use crate::Finish;
@@ -9,12 +10,14 @@ use crate::reply::Reply;
 
 /// How often one request is made again after a compaction.
 const MAX_OVERFLOWS: u32 = 2;
+/// Past this many, calls are not even given a refusal each.
+const MAX_CALLS: usize = 4096;
 
 /// A reply that has passed `after-inference`, and is not stored yet.
 pub(super) struct Draft {
     pub(super) reply: Reply,
     /// Its text has not been shown, since a hook could still change it.
-    held: bool,
+    pub(super) held: bool,
     round: u32,
 }
 
@@ -39,6 +42,12 @@ impl Session {
             .any(|hook| self.run().may_rewrite(hook));
         let mut reply = self.ask(held).await?;
         let proposals = reply.proposals(&self.state.call_ids);
+
+        if proposals.len() > MAX_CALLS {
+            return Err(Halt::Failed(format!(
+                "the model sent over {MAX_CALLS} calls in one reply"
+            )));
+        }
 
         let tool_names: Vec<String> =
             proposals.iter().map(|proposal| proposal.call().name.clone()).collect();
@@ -84,7 +93,8 @@ impl Session {
             match self.infer(Ask::Step { tools: &tools, held }).await {
                 Err(Halt::Overflow(error)) if overflows < MAX_OVERFLOWS => {
                     self.record(vec![Event::Retrying { error: error.clone(), wait_ms: 0 }]);
-                    if !self.compact(0).await? {
+                    let spared = overflows == 0 && self.compact(0, Unread::Keep).await?;
+                    if !spared && !self.compact(0, Unread::Summarise).await? {
                         return Err(Halt::Failed(format!(
                             "{error}; there is nothing left to summarise"
                         )));

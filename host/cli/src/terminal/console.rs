@@ -7,8 +7,9 @@ use tenter_agent::{Handle, Questions};
 use tenter_engine::{Closing, Event, Inquiry};
 use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
 
-use super::dialog::Dialog;
-use super::{DIM, WARY, eprint, keyboard, one_line};
+use super::dialog::{Dialog, is_bare_answer};
+use super::keyboard::Keyboard;
+use super::{DIM, WARY, eprint, one_line};
 
 enum Notice {
     Asked(Box<Inquiry>),
@@ -51,19 +52,25 @@ impl Console {
     }
 
     pub(crate) async fn serve(mut self, handle: Handle) {
-        let mut lines = keyboard::lines();
+        let (keyboard, mut lines) = Keyboard::listen();
         let mut waiting: VecDeque<Box<Inquiry>> = VecDeque::new();
         let mut dialog: Option<Dialog> = None;
+        // The last dialog closed with no answer, so the next line may have been meant for it.
+        let mut lapsed = false;
         loop {
-            if dialog.is_none()
-                && let Some(inquiry) = waiting.pop_front()
-            {
+            if dialog.is_none() && !waiting.is_empty() {
                 // What was typed before the question was shown cannot be its answer.
-                keyboard::discard_typing();
+                let mid_line = keyboard.is_mid_line();
                 while let Ok(line) = lines.try_recv() {
                     steer(&handle, line).await;
                 }
-                dialog = Some(Dialog::open(*inquiry));
+                if mid_line {
+                    eprint(&format!(
+                        "\n{DIM}a question is waiting; finish your line first{DIM:#}\n"
+                    ));
+                } else {
+                    dialog = waiting.pop_front().map(|inquiry| Dialog::open(*inquiry));
+                }
             }
             tokio::select! {
                 biased;
@@ -71,12 +78,15 @@ impl Console {
                     Notice::Asked(inquiry) => waiting.push_back(inquiry),
                     Notice::Closed(id) => {
                         waiting.retain(|inquiry| inquiry.id != id);
-                        dialog.take_if(|dialog| dialog.id() == id);
+                        lapsed = dialog.take_if(|dialog| dialog.id() == id).is_some();
                     }
                 },
-                Some(line) = lines.recv() => match dialog.take() {
-                    Some(open) => dialog = open.hear(line.as_deref(), &self.questions),
-                    None => steer(&handle, line).await,
+                Some(line) = lines.recv() => match (dialog.take(), std::mem::take(&mut lapsed)) {
+                    (Some(open), _) => dialog = open.hear(line.as_deref(), &self.questions),
+                    (None, true) if line.as_deref().is_some_and(is_bare_answer) => {
+                        eprint(&format!("{WARY}too late:{WARY:#} that question has closed\n"));
+                    }
+                    (None, _) => steer(&handle, line).await,
                 },
             }
         }

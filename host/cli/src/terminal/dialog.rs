@@ -71,6 +71,7 @@ impl Dialog {
         let words = match self.question() {
             None => "[y]es, [n]o, or no and a message for the model",
             Some(question) if question.options.is_empty() => "Your answer",
+            Some(question) if !is_numbered(question) => "Your choice, as it is listed",
             Some(question) if question.multiple => "Numbers, such as 1 2",
             Some(_) => "A number",
         };
@@ -98,7 +99,8 @@ fn show_call(decision: &Decision) {
 fn show_question(question: &Question) {
     let mut text = format!("\n{BOLD}The model asks:{BOLD:#} {}\n", one_line(&question.question));
     for (number, option) in (1..).zip(&question.options) {
-        let _ = writeln!(text, "  {number}. {}", one_line(option));
+        let mark = if is_numbered(question) { format!("{number}.") } else { "-".into() };
+        let _ = writeln!(text, "  {mark} {}", one_line(option));
     }
     eprint(&text);
 }
@@ -117,10 +119,22 @@ fn approval(line: &str) -> Option<Answer> {
     }
 }
 
+/// Whether `line` makes sense only as the answer to a question.
+pub(super) fn is_bare_answer(line: &str) -> bool {
+    line.parse::<u32>().is_ok() || !line.contains(' ') && approval(line).is_some()
+}
+
+/// Numbers would be ambiguous if an option is one itself.
+fn is_numbered(question: &Question) -> bool {
+    !question.options.iter().any(|option| option.trim().parse::<usize>().is_ok())
+}
+
 /// Options can be given by number, or one by its text.
 fn choices(question: &Question, line: &str) -> Vec<String> {
-    let numbered =
-        |word: &str| question.options.get(word.parse::<usize>().ok()?.checked_sub(1)?).cloned();
+    let numbered = |word: &str| match is_numbered(question) {
+        true => question.options.get(word.parse::<usize>().ok()?.checked_sub(1)?).cloned(),
+        false => question.options.iter().find(|option| *option == word).cloned(),
+    };
     let by_number: Option<Vec<String>> =
         line.split([' ', ',']).filter(|word| !word.is_empty()).map(numbered).collect();
     by_number.unwrap_or_else(|| {

@@ -1,50 +1,87 @@
 //! Lines typed at the terminal.
 
 use std::io;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::thread;
 use std::time::Duration;
 
-use rustix::event::{PollFd, PollFlags, poll};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
 use rustix::process::getpgrp;
-use rustix::termios::{QueueSelector, tcflush, tcgetpgrp};
+use rustix::termios::{LocalModes, OptionalActions, tcgetattr, tcgetpgrp, tcsetattr};
 use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
 
-/// Each line, or `None` for Ctrl-D. A read cannot be cancelled, so it has a thread of its own.
-pub(super) fn lines() -> UnboundedReceiver<Option<String>> {
-    let (sender, receiver) = mpsc::unbounded_channel();
-    let _ = thread::Builder::new().spawn(move || read(&sender));
-    receiver
+pub(super) struct Keyboard {
+    /// What has been read of a line that is not finished.
+    partial: Mutex<Vec<u8>>,
+    lines: UnboundedSender<Option<String>>,
 }
 
-/// Drops what has been typed and not yet read.
-pub(super) fn discard_typing() {
-    let _ = tcflush(io::stdin(), QueueSelector::IFlush);
-}
+impl Keyboard {
+    /// Gives each line, or `None` for Ctrl-D. A read cannot be cancelled, so it has a thread of its own.
+    pub(super) fn listen() -> (Arc<Self>, UnboundedReceiver<Option<String>>) {
+        let (lines, receiver) = mpsc::unbounded_channel();
+        let keyboard = Arc::new(Self { partial: Mutex::default(), lines });
+        let theirs = keyboard.clone();
+        let _ = thread::Builder::new().spawn(move || theirs.read_all());
+        (keyboard, receiver)
+    }
 
-fn read(sender: &UnboundedSender<Option<String>>) -> Option<()> {
-    let (stdin, mut line, mut buffer) = (io::stdin(), Vec::new(), [0; 4096]);
-    loop {
-        let mut ready = [PollFd::new(&stdin, PollFlags::IN)];
-        match poll(&mut ready, None) {
-            Err(Errno::INTR) => continue,
-            Ok(_) if ready[0].revents() == PollFlags::IN => {}
-            _ => return None,
+    /// Passes on every line typed so far, and says whether another has been begun.
+    pub(super) fn is_mid_line(&self) -> bool {
+        let mut partial = self.partial.lock().unwrap_or_else(PoisonError::into_inner);
+        // The terminal keeps an unfinished line to itself until it leaves line mode.
+        if let (Ok(by_line), false) = (tcgetattr(io::stdin()), in_background()) {
+            let mut by_byte = by_line.clone();
+            by_byte.local_modes.remove(LocalModes::ICANON);
+            let _ = tcsetattr(io::stdin(), OptionalActions::Now, &by_byte);
+            self.read(&mut partial);
+            let _ = tcsetattr(io::stdin(), OptionalActions::Now, &by_line);
         }
-        // In the background the line is the shell's, and reading it would stop this process.
-        if tcgetpgrp(&stdin).is_ok_and(|group| group != getpgrp()) {
-            thread::sleep(Duration::from_millis(200));
-            continue;
-        }
-        match rustix::io::read(&stdin, &mut buffer) {
-            Ok(0) => sender.send(None).ok()?,
-            Ok(count) => line.extend(&buffer[..count]),
-            Err(Errno::INTR | Errno::AGAIN) => {}
-            Err(_) => return None,
-        }
-        while let Some(end) = line.iter().position(|byte| *byte == b'\n') {
-            let whole: Vec<u8> = line.drain(..=end).collect();
-            sender.send(Some(String::from_utf8_lossy(&whole).trim().to_owned())).ok()?;
+        !partial.is_empty()
+    }
+
+    fn read_all(&self) -> Option<()> {
+        loop {
+            is_ready(None)?;
+            if in_background() {
+                thread::sleep(Duration::from_millis(200));
+            } else {
+                self.read(&mut *self.partial.lock().ok()?)?;
+            }
         }
     }
+
+    /// Never waits. `None` once the terminal or the listener is gone.
+    fn read(&self, partial: &mut Vec<u8>) -> Option<()> {
+        let mut buffer = [0; 4096];
+        if is_ready(Some(&Timespec::default()))? {
+            match rustix::io::read(io::stdin(), &mut buffer) {
+                Ok(0) => self.lines.send(None).ok()?,
+                Ok(count) => partial.extend(&buffer[..count]),
+                Err(Errno::INTR | Errno::AGAIN) => {}
+                Err(_) => return None,
+            }
+        }
+        while let Some(end) = partial.iter().position(|byte| *byte == b'\n') {
+            let whole: Vec<u8> = partial.drain(..=end).collect();
+            self.lines.send(Some(String::from_utf8_lossy(&whole).trim().to_owned())).ok()?;
+        }
+        Some(())
+    }
+}
+
+fn is_ready(timeout: Option<&Timespec>) -> Option<bool> {
+    let stdin = io::stdin();
+    let mut watched = [PollFd::new(&stdin, PollFlags::IN)];
+    match poll(&mut watched, timeout) {
+        Ok(0) | Err(Errno::INTR) => Some(false),
+        Ok(_) if watched[0].revents() == PollFlags::IN => Some(true),
+        _ => None,
+    }
+}
+
+/// The terminal is then the shell's, and touching it would stop this process.
+fn in_background() -> bool {
+    tcgetpgrp(io::stdin()).is_ok_and(|group| group != getpgrp())
 }

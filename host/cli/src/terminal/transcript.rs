@@ -7,7 +7,7 @@ use tenter_engine::{
     Timed, ToolCall, Verdict,
 };
 
-use super::{BAD, BOLD, Block, DIM, WARY, eprint, one_line, print, safe};
+use super::{BAD, BOLD, Block, DIM, WARY, eprint, name_of, one_line, print, safe};
 
 pub(crate) struct Transcript {
     block: Block,
@@ -107,6 +107,9 @@ impl Transcript {
                 self.held.insert(decision.call.id.clone(), decision.clone());
             }
             Event::ToolJudged(decision) => self.judged(decision),
+            Event::QuestionClosed { closing, .. } if !self.live => {
+                self.lines(&format!("  {DIM}the user was asked: {}{DIM:#}\n", name_of(closing)));
+            }
             Event::ToolFinished(result) => self.finished(result),
             Event::StepFinished { changed_files: Some(files), .. } if !files.is_empty() => {
                 self.lines(&format!("{DIM}changed: {}{DIM:#}\n\n", one_line(&files.join(", "))));
@@ -183,6 +186,9 @@ impl Transcript {
         if let Some(decision) = self.held.remove(&result.id) {
             self.judged(&decision);
         }
+        // One that a crash left open was announced before this process began.
+        let unknown = || ToolCall::new(&result.id, &result.tool, Default::default());
+        self.proposed.entry(result.id.clone()).or_insert_with(unknown);
         self.heading(&result.id);
         self.block.result(result, std::mem::take(&mut self.denied));
         let rows = self.block.take();

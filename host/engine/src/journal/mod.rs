@@ -5,6 +5,7 @@ mod owner;
 mod read;
 mod write;
 
+use std::collections::HashSet;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
@@ -58,6 +59,8 @@ pub struct Journal {
     connection: Mutex<Connection>,
     /// Made by the first run that this process writes.
     owner: OnceLock<Owner>,
+    /// Runs that it has let go of, though it could not write that down.
+    abandoned: Mutex<HashSet<String>>,
 }
 
 impl Journal {
@@ -65,7 +68,12 @@ impl Journal {
     pub fn open(home: impl AsRef<Path>) -> Result<Self, JournalError> {
         let home = home.as_ref().to_owned();
         let connection = file::open(&home).map_err(|trouble| worded(trouble, &home))?;
-        Ok(Self { home, connection: Mutex::new(connection), owner: OnceLock::new() })
+        Ok(Self {
+            home,
+            connection: Mutex::new(connection),
+            owner: OnceLock::new(),
+            abandoned: Mutex::default(),
+        })
     }
 
     fn with<T>(

@@ -1,5 +1,8 @@
 //! Adding to the journal, which only the process that has claimed a run may do for it.
 
+use std::collections::HashSet;
+use std::sync::{MutexGuard, PoisonError};
+
 use rusqlite::{OptionalExtension, TransactionBehavior, params};
 use sha2::{Digest, Sha256};
 use tenter_core::Timed;
@@ -22,7 +25,7 @@ impl Journal {
     pub(crate) fn append(&self, append: &Append<'_>) -> Result<(), JournalError> {
         let Append { run, new, time_ms, events, saved, last } = append;
         let time_ms = *time_ms as i64;
-        self.with(|mut connection| {
+        let appended = self.with(|mut connection| {
             let journal = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
             if let Some((workspace, front_end)) = new {
                 let row = params![run, time_ms, workspace, front_end, self.owner()?];
@@ -53,7 +56,11 @@ impl Journal {
                     .execute([run])?;
             }
             Ok(journal.commit()?)
-        })
+        });
+        if *last && appended.is_err() {
+            self.abandoned().insert((*run).to_owned());
+        }
+        appended
     }
 
     /// Makes this process the writer of a run, and gives what was saved of it.
@@ -73,7 +80,7 @@ impl Journal {
             if found != workspace {
                 return Err(JournalError::Elsewhere { run: run.into(), workspace: found }.into());
             }
-            if self.is_owned(owner.as_deref())? {
+            if self.is_owned(owner.as_deref())? && !self.abandoned().contains(run) {
                 return Err(JournalError::Busy(run.into()).into());
             }
             journal.execute("UPDATE runs SET owner = ? WHERE id = ?", [self.owner()?, run])?;
@@ -82,8 +89,13 @@ impl Journal {
                 .query_map([run], |row| row.try_into())?
                 .collect::<Result<_, _>>()?;
             journal.commit()?;
+            self.abandoned().remove(run);
             Ok(saved)
         })
+    }
+
+    fn abandoned(&self) -> MutexGuard<'_, HashSet<String>> {
+        self.abandoned.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub(crate) fn damaged(&self, error: serde_json::Error) -> JournalError {
