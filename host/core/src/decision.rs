@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Effect, Step, ToolCall};
+use crate::{Arguments, Effect, Step, ToolCall};
 
 /// Whether a call may run. Ordered by strictness, so `max` gives the verdict that wins.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -52,6 +52,17 @@ pub enum Basis {
         /// That path.
         path: String,
     },
+    /// A recursive program would open a path that is more closed than the folder around it.
+    Beneath {
+        /// The first such path.
+        path: String,
+    },
+    /// A recursive program would open more files than can be checked.
+    Vast,
+    /// The address is this machine's or a private network's, and no rule names it.
+    Local,
+    /// A person has allowed exactly this for the rest of the run.
+    Remembered,
     /// The run holds both private data and untrusted content, and this could send data out.
     Taint,
 }
@@ -64,6 +75,10 @@ impl fmt::Display for Basis {
             Self::Unknown => f.write_str("no rule can match what is not known"),
             Self::Protected => f.write_str("Tenter's own files are protected"),
             Self::Operand { path } => write!(f, "it is handed `{path}`, which is guarded"),
+            Self::Beneath { path } => write!(f, "it would reach `{path}`, which is guarded"),
+            Self::Vast => f.write_str("it holds too many files to check; name a narrower folder"),
+            Self::Local => f.write_str("a local address needs a rule that names it"),
+            Self::Remembered => f.write_str("the user allowed it for this run"),
             Self::Taint => f.write_str("this run has seen private data and untrusted content"),
         }
     }
@@ -100,6 +115,12 @@ pub struct Decision {
     /// The final call, after any rewrites.
     #[serde(flatten)]
     pub call: ToolCall,
+    /// The arguments as the model gave them, if a plugin has rewritten them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub proposed: Option<Arguments>,
+    /// It asks, and a yes can stand for the rest of the run.
+    #[serde(default)]
+    pub rememberable: bool,
     /// What the final call would do, each with what the rules say of it.
     pub effects: Vec<RuledEffect>,
     /// What each plugin said, in order.
@@ -109,7 +130,15 @@ pub struct Decision {
 impl Decision {
     /// A decision with no effects and no trail, for the caller to fill in.
     pub fn new(call: ToolCall, verdict: Verdict, reason: impl Into<String>) -> Self {
-        Self { verdict, reason: reason.into(), call, effects: Vec::new(), trail: Vec::new() }
+        Self {
+            verdict,
+            reason: reason.into(),
+            call,
+            proposed: None,
+            rememberable: false,
+            effects: Vec::new(),
+            trail: Vec::new(),
+        }
     }
 }
 

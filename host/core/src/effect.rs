@@ -6,6 +6,8 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use crate::Host;
+
 /// One thing that a call will do.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
@@ -78,12 +80,44 @@ pub struct ResolvedPath {
     /// Absolute, with symlinks left as the call wrote them.
     #[serde(skip)]
     pub written: PathBuf,
+    /// What lies beneath it is opened too.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub recursive: bool,
+    /// Which of that.
+    #[serde(skip)]
+    pub sweep: Sweep,
+}
+
+/// How a recursive program walks a folder. By default it takes all, and follows no symlink.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Sweep {
+    /// If there are any, it opens only files whose names match one of these globs.
+    pub only: Vec<String>,
+    /// It leaves out files whose names match one of these.
+    pub except: Vec<String>,
+    /// And folders whose names match one of these.
+    pub except_folders: Vec<String>,
+    /// It leaves out names that start with a dot.
+    pub skips_hidden: bool,
+    /// It leaves out what ignore files name.
+    pub skips_ignored: bool,
+    /// It follows symlinks.
+    pub follows_links: bool,
+    /// It makes a copy of this folder, so the names are those that are found there.
+    pub copy_of: Option<PathBuf>,
 }
 
 impl ResolvedPath {
     /// Bundles the three forms of one path.
     pub fn new(shown: String, resolved: PathBuf, written: PathBuf) -> Self {
-        Self { shown, resolved, written }
+        Self { shown, resolved, written, recursive: false, sweep: Sweep::default() }
+    }
+
+    /// The same path, with all that `sweep` finds beneath it.
+    #[must_use]
+    pub fn swept(self, sweep: Sweep) -> Self {
+        Self { recursive: true, sweep, ..self }
     }
 }
 
@@ -121,36 +155,6 @@ impl fmt::Display for Command {
             }
         }
         Ok(())
-    }
-}
-
-/// The far end of a connection.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Host {
-    /// Lower case, with no trailing dot.
-    #[serde(rename = "host")]
-    pub name: String,
-    /// The port that is connected to.
-    pub port: u16,
-    /// Whether that port is the default of the URL's scheme.
-    pub default_port: bool,
-}
-
-impl Host {
-    /// The host `name` at `port`.
-    pub fn new(name: &str, port: u16, default_port: bool) -> Self {
-        Self { name: name.trim_end_matches('.').to_lowercase(), port, default_port }
-    }
-}
-
-impl fmt::Display for Host {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.default_port {
-            f.write_str(&self.name)
-        } else {
-            write!(f, "{}:{}", self.name, self.port)
-        }
     }
 }
 

@@ -11,6 +11,7 @@ mod encoding;
 mod event;
 mod fault;
 mod hook;
+mod host;
 mod question;
 mod text;
 mod trail;
@@ -20,11 +21,12 @@ pub use conversation::{
     Content, MessageKind, Part, Region, Usage, UserMessage, estimate_tokens, rewrite_label,
 };
 pub use decision::{Basis, Decision, RuledEffect, Taint, Verdict};
-pub use effect::{Command, Effect, Host, ResolvedPath};
+pub use effect::{Command, Effect, ResolvedPath, Sweep};
 pub use encoding::{NotText, decode_text};
 pub use event::{Ending, Event, Summary, Timed};
 pub use fault::Fault;
 pub use hook::{Hook, Mode, Outcome};
+pub use host::Host;
 pub use question::{Asked, Closing, Inquiry, Question};
 pub use text::{closest, cut};
 pub use trail::{Level, LogLine, Said, Step};

@@ -4,10 +4,11 @@
 //! This crate never knows about rules or plugins. It looks at the file system and changes nothing.
 
 mod shell;
+mod sweep;
 mod url;
 mod workspace;
 
-pub use shell::shell_effects;
+pub use shell::{shell_effects, shell_effects_in};
 pub use url::parse_url;
 pub use workspace::Workspace;
 

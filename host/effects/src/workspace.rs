@@ -62,8 +62,27 @@ impl Workspace {
             return Err(unusable("it is too long"));
         }
         let absolute = cwd.join(path);
-        let resolved = follow_symlinks(&absolute).map_err(unusable)?;
+        let resolved = follow_symlinks(&absolute, |_, _| {}).map_err(unusable)?;
         Ok(ResolvedPath::new(self.show(&resolved), resolved, tidy(&absolute)))
+    }
+
+    /// The same for a program that acts on a symlink itself, as `rm` does.
+    pub(crate) fn entry_in(&self, cwd: &Path, path: &str) -> Result<ResolvedPath, EffectError> {
+        let (folder, name) = path.split_at(path.rfind('/').map_or(0, |slash| slash + 1));
+        if matches!(name, "" | "." | "..") {
+            return self.resolve_in(cwd, Path::new(path));
+        }
+        Ok(self.child(&self.resolve_in(cwd, Path::new(folder))?, Path::new(name)))
+    }
+
+    /// The path `below` in `folder`, with no further symlink followed.
+    pub(crate) fn child(&self, folder: &ResolvedPath, below: &Path) -> ResolvedPath {
+        let resolved = folder.resolved.join(below);
+        ResolvedPath::new(self.show(&resolved), resolved, folder.written.join(below))
+    }
+
+    pub(crate) fn show_folder(&self, cwd: &Path) -> Result<String, EffectError> {
+        Ok(self.resolve_in(cwd, Path::new(""))?.shown)
     }
 
     fn show(&self, resolved: &Path) -> String {
@@ -96,7 +115,12 @@ fn read_small_file(path: &Path) -> Option<String> {
 }
 
 /// Resolves an absolute path as the kernel would, but goes on past parts that do not exist.
-fn follow_symlinks(path: &Path) -> Result<PathBuf, &'static str> {
+///
+/// `visit` is shown each entry on the way, and whether it is a symlink.
+pub(crate) fn follow_symlinks(
+    path: &Path,
+    mut visit: impl FnMut(&Path, bool),
+) -> Result<PathBuf, &'static str> {
     fn parts_last_first(path: &Path) -> impl Iterator<Item = OsString> {
         path.components().rev().map(|part| part.as_os_str().to_owned())
     }
@@ -112,7 +136,9 @@ fn follow_symlinks(path: &Path) -> Result<PathBuf, &'static str> {
                 // The kernel could still walk there by way of symlinks, but this walk cannot look.
                 return Err("it is too long once its symlinks are followed");
             }
-            if let Ok(target) = fs::read_link(&reached) {
+            let target = reached.parent().and_then(|_| fs::read_link(&reached).ok());
+            visit(&reached, target.is_some());
+            if let Some(target) = target {
                 symlinks += 1;
                 if symlinks > MAX_SYMLINKS {
                     return Err("its symlinks form a loop");

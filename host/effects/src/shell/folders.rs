@@ -1,6 +1,6 @@
 //! Which folder a command runs in, when that depends on whether a `cd` worked.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 /// Past this many candidates the folder counts as lost.
 const MAX_CANDIDATES: usize = 8;
@@ -20,6 +20,18 @@ impl Folders {
         Self { candidates: vec![folder], lost: false }
     }
 
+    /// Each candidate alone.
+    pub(super) fn each(&self) -> impl Iterator<Item = Self> {
+        self.candidates
+            .iter()
+            .map(|folder| Self { candidates: vec![folder.clone()], lost: self.lost })
+    }
+
+    /// The candidate of one that [`Self::each`] gave.
+    pub(super) fn here(&self) -> &Path {
+        self.candidates.first().map_or(Path::new("/"), PathBuf::as_path)
+    }
+
     pub(super) fn or(mut self, other: &Self) -> Self {
         self.lost |= other.lost;
         for folder in &other.candidates {
@@ -37,7 +49,7 @@ impl Folders {
 }
 
 /// Where the shell may be after a command, by how the command ended.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub(super) struct After {
     pub(super) success: Folders,
     pub(super) failure: Folders,
@@ -46,6 +58,10 @@ pub(super) struct After {
 impl After {
     pub(super) fn staying(folders: &Folders) -> Self {
         Self { success: folders.clone(), failure: folders.clone() }
+    }
+
+    pub(super) fn or(self, other: &Self) -> Self {
+        Self { success: self.success.or(&other.success), failure: self.failure.or(&other.failure) }
     }
 
     pub(super) fn either(self) -> Folders {

@@ -39,19 +39,25 @@ pub(super) fn parse_script(text: &str) -> Walked<Result<ast::Program, String>> {
     Ok(brush_parser::parse_tokens(&tokens, &options).map_err(|error| error.to_string()))
 }
 
+/// Refuses a word with more substitutions than could be followed if they all nested.
+pub(super) fn check_nesting(word: &str) -> Walked<&str> {
+    if substitution_starts(word).count() > 2 * MAX_NESTING {
+        Err(EffectError::TooComplex)
+    } else {
+        Ok(word)
+    }
+}
+
 /// Splits a word, or the body of a here-document, into text, quotes and expansions.
-pub(super) fn parse_word(
-    text: &str,
-    here_document: bool,
-) -> Walked<Option<Vec<WordPieceWithSource>>> {
+pub(super) fn parse_word(text: &str, here_document: bool) -> Option<Vec<WordPieceWithSource>> {
     // Quoting can hide a closing bracket from any count short of a parse, so only openers count.
     let expansions = substitution_starts(text).next().map_or("", |first| &text[first..]);
     if expansions.matches(['(', '{', '[']).count() > MAX_NESTING {
-        return Err(EffectError::TooComplex);
+        return None;
     }
     let parse =
         if here_document { brush_parser::word::parse_heredoc } else { brush_parser::word::parse };
-    Ok(parse(text, &options()).ok())
+    parse(text, &options()).ok()
 }
 
 /// Where `$(`, `${` and `$[` stand, but for a plain `${NAME}`, in which nothing can nest.
@@ -95,6 +101,7 @@ fn nesting(tokens: &[Token]) -> usize {
 }
 
 /// Where one script stands in the command line.
+#[derive(Clone)]
 pub(super) struct Source {
     offset: Option<usize>,
     /// The byte at which each character starts, since the parser counts in characters.

@@ -89,18 +89,18 @@ fn what_is_not_followed_is_unknown_and_commands_inside_it_are_still_found() {
         ("a \"`b`\"", "execute(b) execute(a `b`) ?"),
         ("a ${x:-$(b)}", "execute(b) execute(a ${x:-$(b)}) ?"),
         ("a <<END\n$(b)\nEND", "execute(b) execute(a) ?"),
-        ("a *.rs", "execute(a *.rs) ?"),
-        ("a {b,c}", "execute(a {b,c}) ?"),
+        ("a [[:upper:]]", "execute(a [[:upper:]]) ?"),
+        ("a {b},c}", "execute(a {b},c}) ?"),
         ("a $'\\x41'", "execute(a $'\\x41') ?"),
         ("a >$X", "execute(a) ?"),
         ("a >/dev/tcp/h/1", "write(/dev/tcp/h/1) execute(a) ?"),
         ("PATH=. a", "execute(a) ?"),
-        ("f() { a; }", "execute(a) ?"),
+        ("b && f() { a; }", "execute(b) execute(a) ?"),
         ("( (a) )", "execute(a) ?"),
         ("[[ $(a) ]]", "execute(a) ?"),
-        ("env a", "execute(env a) ?"),
+        ("xargs a", "execute(xargs a) execute(a) ?"),
         ("a | sh", "execute(a) execute(sh) ?"),
-        ("export A=b", "execute(export A=b) ?"),
+        ("export A=b", "?"),
         ("ln -s a b && c >b", "execute(ln -s a b) write(b) execute(c) ?"),
         ("echo 'unclosed", "?"),
     ]);
@@ -118,10 +118,7 @@ fn spans_point_at_the_words_as_written() {
             spelled.push(words.collect::<Vec<_>>().join("|"));
         }
     }
-    assert_eq!(
-        spelled,
-        ["echo|'é€'", "ls|-l", "bash|-c|'git push \"-f\"'|$(ls -l)", "git|push|\"-f\""]
-    );
+    assert_eq!(spelled, ["echo|'é€'", "ls|-l", "git|push|\"-f\"", "git|push|\"-f\""]);
 }
 
 #[test]

@@ -1,30 +1,54 @@
 //! Scripts, lists, pipelines and compound commands.
 
-use brush_parser::ast::{self, AndOr, CompoundCommand, SeparatorOperator};
+use brush_parser::ast::{self, AndOr, CompoundCommand, ExtendedTestExpr, SeparatorOperator};
 
 use super::folders::{After, Folders};
 use super::source::{Source, parse_script};
-use super::{Analysis, MAX_DEPTH, Walked};
-use crate::EffectError;
+use super::{Analysis, Shell, Walked};
 
 impl Analysis<'_> {
-    /// Walks a script that runs in a shell of its own. It starts at byte `offset` of the line.
+    /// Walks a script that a new shell process runs. It starts at byte `offset` of the line.
+    pub(super) fn new_shell(
+        &mut self,
+        text: &str,
+        offset: Option<usize>,
+        posix: bool,
+        at: &Folders,
+    ) -> Walked {
+        let outer = std::mem::replace(&mut self.shell, Shell { posix, ..Shell::default() });
+        self.parsed(text, offset, at, true)?;
+        self.uncalled_functions(at)?;
+        self.shell = outer;
+        Ok(())
+    }
+
+    /// Walks a script that a subshell runs.
     pub(super) fn script(&mut self, text: &str, offset: Option<usize>, at: &Folders) -> Walked {
-        if self.depth == MAX_DEPTH {
-            return Err(EffectError::TooComplex);
-        }
+        self.parsed(text, offset, at, false)
+    }
+
+    fn parsed(
+        &mut self,
+        text: &str,
+        offset: Option<usize>,
+        at: &Folders,
+        outermost: bool,
+    ) -> Walked {
+        self.spend(10 + text.len() / 16)?;
         let program = match parse_script(text)? {
             Ok(program) => program,
             Err(error) => return self.unknown(text, &format!("does not parse: {error}")),
         };
         let source = Source::new(text, offset);
         let mut at = at.clone();
-        self.depth += 1;
-        for list in &program.complete_commands {
-            at = self.list(list, &source, &at)?.either();
-        }
-        self.depth -= 1;
-        Ok(())
+        self.deeper(|this| {
+            for item in program.complete_commands.iter().flat_map(|list| &list.0) {
+                if !(outermost && this.define(item, &source)) {
+                    at = this.list_item(item, &source, &at)?.either();
+                }
+            }
+            Ok(())
+        })
     }
 
     pub(super) fn list(
@@ -34,20 +58,34 @@ impl Analysis<'_> {
         at: &Folders,
     ) -> Walked<After> {
         let mut after = After::staying(at);
-        for ast::CompoundListItem(chain, separator) in &list.0 {
-            let before = after.either();
-            after = self.and_or(chain, source, &before)?;
-            if matches!(separator, SeparatorOperator::Async) {
-                after = After::staying(&before);
-            }
+        for item in &list.0 {
+            after = self.list_item(item, source, &after.either())?;
         }
         Ok(after)
+    }
+
+    fn list_item(
+        &mut self,
+        item: &ast::CompoundListItem,
+        source: &Source,
+        at: &Folders,
+    ) -> Walked<After> {
+        let ast::CompoundListItem(chain, separator) = item;
+        if matches!(separator, SeparatorOperator::Async) {
+            self.overlapping(true, |this| this.and_or(chain, source, at))?;
+            return Ok(After::staying(at));
+        }
+        self.and_or(chain, source, at)
     }
 
     fn and_or(&mut self, chain: &ast::AndOrList, source: &Source, at: &Folders) -> Walked<After> {
         let mut after = self.pipeline(&chain.first, source, at)?;
         for link in &chain.additional {
             after = match link {
+                // As in `cd src || exit 1`.
+                AndOr::Or(pipeline) if self.surely_exits(pipeline) => {
+                    After::staying(&after.success)
+                }
                 AndOr::And(pipeline) => {
                     let next = self.pipeline(pipeline, source, &after.success)?;
                     After { success: next.success, failure: next.failure.or(&after.failure) }
@@ -67,14 +105,18 @@ impl Analysis<'_> {
         source: &Source,
         at: &Folders,
     ) -> Walked<After> {
-        let mut after = After::staying(at);
-        for command in &pipeline.seq {
-            after = self.command(command, source, at)?;
-        }
-        Ok(if pipeline.seq.len() > 1 {
+        let [only] = &pipeline.seq[..] else {
             // Each part of a pipe is a subshell.
-            After::staying(at)
-        } else if pipeline.bang {
+            self.overlapping(false, |this| {
+                pipeline
+                    .seq
+                    .iter()
+                    .try_for_each(|command| this.command(command, source, at).map(drop))
+            })?;
+            return Ok(After::staying(at));
+        };
+        let after = self.command(only, source, at)?;
+        Ok(if pipeline.bang {
             After { success: after.failure, failure: after.success }
         } else {
             after
@@ -83,31 +125,76 @@ impl Analysis<'_> {
 
     fn command(&mut self, command: &ast::Command, source: &Source, at: &Folders) -> Walked<After> {
         match command {
-            ast::Command::Simple(simple) => self.simple_command(simple, source, at),
+            // Its words can differ from one folder to another.
+            ast::Command::Simple(simple) => at.each().try_fold(After::default(), |after, at| {
+                Ok(after.or(&self.simple_command(simple, source, &at)?))
+            }),
             ast::Command::Compound(compound, redirects) => {
-                self.redirects(redirects.as_ref(), source, at)?;
-                let after = self.compound(compound, source, at)?;
-                // If a redirect fails, the body does not run.
-                let failure =
-                    if redirects.is_some() { after.failure.or(at) } else { after.failure };
-                Ok(After { success: after.success, failure })
+                self.redirected(compound, redirects.as_ref(), source, at)
             }
             ast::Command::Function(function) => {
                 self.unknown(
                     &function.fname.value,
-                    "is a shell function, and calls are not followed",
+                    "is a function that is not followed; define it at the top level",
                 )?;
                 let ast::FunctionBody(body, redirects) = &function.body;
-                self.redirects(redirects.as_ref(), source, at)?;
-                self.compound(body, source, at)?;
+                self.redirected(body, redirects.as_ref(), source, at)?;
                 Ok(After::staying(at))
             }
             ast::Command::ExtendedTest(test, redirects) => {
                 self.redirects(redirects.as_ref(), source, at)?;
-                self.evaluated(&test.to_string(), at)?;
+                self.test(&test.expr, source, at)?;
                 Ok(After::staying(at))
             }
         }
+    }
+
+    pub(super) fn redirected(
+        &mut self,
+        compound: &CompoundCommand,
+        redirects: Option<&ast::RedirectList>,
+        source: &Source,
+        at: &Folders,
+    ) -> Walked<After> {
+        self.redirects(redirects, source, at)?;
+        let after = self.compound(compound, source, at)?;
+        // If a redirect fails, the body does not run.
+        let failure = if redirects.is_some() { after.failure.or(at) } else { after.failure };
+        Ok(After { success: after.success, failure })
+    }
+
+    /// Walks `[[ … ]]`, with a stack of its own since a chain of `&&` nests as deep as it is long.
+    fn test(&mut self, test: &ExtendedTestExpr, source: &Source, at: &Folders) -> Walked {
+        let mut ahead = vec![test];
+        while let Some(test) = ahead.pop() {
+            let (operator, words) = match test {
+                ExtendedTestExpr::And(left, right) | ExtendedTestExpr::Or(left, right) => {
+                    ahead.extend([&**right, &**left]);
+                    continue;
+                }
+                ExtendedTestExpr::Not(inner) | ExtendedTestExpr::Parenthesized(inner) => {
+                    ahead.push(inner);
+                    continue;
+                }
+                ExtendedTestExpr::UnaryTest(operator, word) => (operator.to_string(), vec![word]),
+                ExtendedTestExpr::BinaryTest(operator, left, right) => {
+                    (operator.to_string(), vec![left, right])
+                }
+            };
+            // These take a word for a sum or a variable's name, and so can run code in it.
+            let evaluates =
+                matches!(&*operator, "-eq" | "-ne" | "-lt" | "-le" | "-gt" | "-ge" | "-v" | "-R");
+            for word in words {
+                let text = self.word(word, source, at)?.text;
+                if evaluates && text.parse::<i64>().is_err()
+                    || word.value.contains("<(")
+                    || word.value.contains(">(")
+                {
+                    self.evaluated(&text, at)?;
+                }
+            }
+        }
+        Ok(())
     }
 
     fn compound(
@@ -127,13 +214,7 @@ impl Analysis<'_> {
             CompoundCommand::WhileClause(clause) | CompoundCommand::UntilClause(clause) => {
                 self.repeated(&[&clause.0, &clause.1.list], source, at)?
             }
-            CompoundCommand::ForClause(clause) => {
-                self.unknown(&format!("for {}", clause.variable_name), "sets a variable")?;
-                for value in clause.values.iter().flatten() {
-                    self.word(value, source, at)?;
-                }
-                self.repeated(&[&clause.body.list], source, at)?
-            }
+            CompoundCommand::ForClause(clause) => self.for_each(clause, source, at)?,
             CompoundCommand::ArithmeticForClause(clause) => {
                 let parts = [&clause.initializer, &clause.condition, &clause.updater];
                 for part in parts.into_iter().flatten() {
@@ -193,24 +274,6 @@ impl Analysis<'_> {
             if let Some(body) = &arm.cmd {
                 end = self.list(body, source, &end)?.either().or(&end);
             }
-        }
-        Ok(end)
-    }
-
-    /// Walks one pass of a loop, which stands for all unless it changes what the next would meet.
-    fn repeated(
-        &mut self,
-        lists: &[&ast::CompoundList],
-        source: &Source,
-        at: &Folders,
-    ) -> Walked<Folders> {
-        let mut end = at.clone();
-        for list in lists {
-            end = self.list(list, source, &end)?.either().or(&end);
-        }
-        if end.candidates.len() > at.candidates.len() || self.relinked_by.is_some() {
-            let body = lists.last().map(ToString::to_string).unwrap_or_default();
-            self.unknown(&body, "is repeated, and may change what its paths mean")?;
         }
         Ok(end)
     }

@@ -1,4 +1,4 @@
-//! The value of one word: quotes removed, and the commands inside it found.
+//! The values of one word: quotes removed, patterns expanded, and the commands inside it found.
 
 use std::ops::Range;
 
@@ -6,8 +6,9 @@ use brush_parser::ast;
 use brush_parser::word::{TildeExpr, WordPiece, WordPieceWithSource};
 
 use super::folders::Folders;
-use super::source::{Source, parse_word};
-use super::{Analysis, Walked};
+use super::glob::is_glob;
+use super::source::{Source, check_nesting, parse_word};
+use super::{Analysis, Walked, braces};
 
 const AT_RUN_TIME: &str = "is known only at run time; write its value out";
 
@@ -21,63 +22,153 @@ pub(super) struct Word {
     pub(super) span: Option<Range<usize>>,
 }
 
+/// A piece of a word. Only a bare character can be part of a pattern.
+#[derive(Debug, Clone, PartialEq)]
+pub(super) enum Atom {
+    Bare(char),
+    Quoted(String),
+}
+
+impl Atom {
+    /// Its character, or one that means nothing in a pattern.
+    pub(super) fn unquoted(&self) -> char {
+        match self {
+            Self::Bare(c) => *c,
+            Self::Quoted(_) => '"',
+        }
+    }
+}
+
+pub(super) fn joined(atoms: &[Atom]) -> String {
+    let mut text = String::new();
+    for atom in atoms {
+        match atom {
+            Atom::Bare(c) => text.push(*c),
+            Atom::Quoted(quoted) => text += quoted,
+        }
+    }
+    text
+}
+
 /// A word being put together from its pieces.
 #[derive(Default)]
 struct Expansion {
-    text: String,
-    /// The same with each quoted piece blanked: what bash looks at for globs and braces.
-    unquoted: String,
+    atoms: Vec<Atom>,
     at_run_time: bool,
+    has_variable: bool,
 }
 
 impl Expansion {
     fn quoted(&mut self, text: &str) {
-        self.text.push_str(text);
-        self.unquoted.push('_');
-    }
-
-    fn has_pattern(&self) -> bool {
-        let between = |open, close| Some(self.unquoted.split_once(open)?.1.rsplit_once(close)?.0);
-        self.unquoted.contains(['*', '?'])
-            || between('[', ']').is_some()
-            || between('{', '}').is_some_and(|inside| inside.contains(',') || inside.contains(".."))
-            // In a word shaped like an assignment, bash expands `~` after `=` and `:` too.
-            || self.unquoted.contains("=~")
-            || self.unquoted.contains('=') && self.unquoted.contains(":~")
+        self.atoms.push(Atom::Quoted(text.to_owned()));
     }
 }
 
+/// Bash expands `~` at the start, and in a word shaped like an assignment after `=` and `:` too.
+fn has_tilde(atoms: &[Atom]) -> bool {
+    let text: String = atoms.iter().map(Atom::unquoted).collect();
+    let assigns = text.contains('=') && !text.starts_with('-');
+    text.starts_with('~') || assigns && (text.contains("=~") || text.contains(":~"))
+}
+
 impl Analysis<'_> {
-    pub(super) fn word(&mut self, word: &ast::Word, source: &Source, at: &Folders) -> Walked<Word> {
-        let raw = word.value.as_str();
-        let span = source.span(word, self.line);
-        if let Some(text) = literal_here_document(raw) {
-            return Ok(Word { text: text.to_owned(), known: true, span });
+    /// The words that a command is given for `word`. `at` is one folder.
+    pub(super) fn words(
+        &mut self,
+        word: &ast::Word,
+        source: &Source,
+        at: &Folders,
+    ) -> Walked<Vec<Word>> {
+        let (raw, span) = (word.value.as_str(), source.span(word, self.line));
+        let Expansion { atoms, at_run_time, has_variable } = self.expansion(raw, &span, at)?;
+        let whole = |known| vec![Word { text: joined(&atoms), known, span: span.clone() }];
+        let has_braces = braces::has_braces(&atoms);
+        if at_run_time || !has_braces && !is_glob(&atoms) && !has_tilde(&atoms) {
+            return Ok(whole(!at_run_time));
         }
-        let mut expansion = Expansion::default();
-        match parse_word(raw, false)? {
-            Some(pieces) => {
-                let offset = span.as_ref().map(|span| span.start);
-                self.pieces(&pieces, raw, offset, false, at, &mut expansion)?;
+        // Braces are expanded first, so they can spell a variable's name.
+        let spells_more = has_variable || self.shell.posix || atoms.contains(&Atom::Bare('$'));
+        let alternatives = match has_braces {
+            true if spells_more => None,
+            true => braces::expand(&atoms),
+            false => Some(vec![atoms.clone()]),
+        };
+        let Some(alternatives) =
+            alternatives.filter(|words| !words.iter().any(|word| has_tilde(word)))
+        else {
+            self.unknown(raw, "is an expansion that is not followed; quote it or write it out")?;
+            return Ok(whole(false));
+        };
+        let mut words = Vec::new();
+        for alternative in alternatives.iter().filter(|atoms| !atoms.is_empty()) {
+            self.spend(1 + alternative.len() / 16)?;
+            let matches =
+                if is_glob(alternative) { self.glob(alternative, at)? } else { Default::default() };
+            matches.doubt.map_or(Ok(()), |why| self.unknown(raw, why))?;
+            if matches.paths.is_empty() {
+                words.push(Word {
+                    text: joined(alternative),
+                    known: matches.doubt.is_none(),
+                    span: None,
+                });
             }
-            None => expansion = Expansion { text: raw.into(), at_run_time: true, ..expansion },
+            words.extend(matches.paths.into_iter().map(|text| Word {
+                text,
+                known: true,
+                span: None,
+            }));
         }
-        let has_pattern = expansion.has_pattern();
+        Ok(words)
+    }
+
+    /// The value of a word that stands where bash expands no pattern, as in an assignment.
+    pub(super) fn word(&mut self, word: &ast::Word, source: &Source, at: &Folders) -> Walked<Word> {
+        let span = source.span(word, self.line);
+        let Expansion { atoms, at_run_time, .. } = self.expansion(&word.value, &span, at)?;
+        Ok(Word { text: joined(&atoms), known: !at_run_time, span })
+    }
+
+    fn expansion(
+        &mut self,
+        raw: &str,
+        span: &Option<Range<usize>>,
+        at: &Folders,
+    ) -> Walked<Expansion> {
+        self.spend(1 + raw.len() / 16)?;
+        let mut expansion = Expansion::default();
+        if !raw.contains(['\'', '"', '\\', '$', '`', '~']) {
+            expansion.atoms = raw.chars().map(Atom::Bare).collect();
+        } else if let Some(text) = literal_here_document(raw).filter(|_| !self.has_function("cat"))
+        {
+            expansion.quoted(text);
+        } else if let Some(pieces) = parse_word(check_nesting(raw)?, false) {
+            let offset = span.as_ref().map(|span| span.start);
+            self.pieces(&pieces, raw, offset, false, at, &mut expansion)?;
+        } else {
+            expansion.quoted(raw);
+            expansion.at_run_time = true;
+        }
         if expansion.at_run_time {
             self.unknown(raw, AT_RUN_TIME)?;
-        } else if has_pattern {
-            self.unknown(
-                raw,
-                "is a pattern, and patterns are not expanded; quote it or list the files",
-            )?;
         }
-        Ok(Word { text: expansion.text, known: !expansion.at_run_time && !has_pattern, span })
+        Ok(expansion)
+    }
+
+    /// The value of `$NAME` or `${NAME}`, if it is known and stays one word.
+    fn variable(&self, spelling: &str, quoted: bool) -> Option<&str> {
+        let name = spelling.strip_prefix('$')?;
+        let name = name.strip_prefix('{').and_then(|name| name.strip_suffix('}')).unwrap_or(name);
+        let value = self.shell.variables.get(name)?;
+        let splits =
+            value.is_empty() || value.contains([' ', '\t', '\n', '*', '?', '[', ']', '\\']);
+        (quoted || !splits).then_some(value)
     }
 
     /// Walks text in which only expansions are special, such as a here-document's body.
     pub(super) fn expanded_text(&mut self, text: &str, at: &Folders) -> Walked {
         let mut expansion = Expansion::default();
-        match parse_word(text, true)? {
+        self.spend(text.len() / 16)?;
+        match parse_word(text, true) {
             Some(pieces) => self.pieces(&pieces, text, None, true, at, &mut expansion)?,
             None => expansion.at_run_time = true,
         }
@@ -115,14 +206,20 @@ impl Analysis<'_> {
                     into.quoted(text);
                 }
                 (WordPiece::Text(text), _) if !quoted => {
-                    into.text.push_str(text);
-                    into.unquoted.push_str(text);
+                    into.atoms.extend(text.chars().map(Atom::Bare));
                 }
                 (WordPiece::Text(text) | WordPiece::SingleQuotedText(text), _) => into.quoted(text),
                 (WordPiece::AnsiCQuotedText(text), _) if !text.contains('\\') => into.quoted(text),
                 (WordPiece::EscapeSequence(escape), _) => into.quoted(&escape[1..]),
                 (WordPiece::DoubleQuotedSequence(inner), _) => {
+                    into.quoted("");
                     self.pieces(inner, raw, offset, true, at, into)?;
+                }
+                (WordPiece::ParameterExpansion(_), _)
+                    if let Some(value) = self.variable(spelling, quoted) =>
+                {
+                    into.has_variable = true;
+                    into.quoted(value);
                 }
                 (WordPiece::TildeExpansion(TildeExpr::Home), Some(home))
                     if raw == "~" || raw.starts_with("~/") =>
@@ -152,7 +249,7 @@ impl Analysis<'_> {
 
     fn nested_text(&mut self, text: &str, at: &Folders) -> Walked {
         if text.contains("$(") || text.contains('`') {
-            self.expanded_text(text, at)?;
+            self.deeper(|this| this.expanded_text(text, at))?;
         }
         Ok(())
     }

@@ -1,0 +1,164 @@
+//! Pathname expansion, as bash does it with no option set.
+
+use std::fs;
+use std::path::Path;
+
+use globset::{GlobBuilder, GlobMatcher};
+use tenter_core::Effect;
+
+use super::folders::Folders;
+use super::history::{Route, Use};
+use super::word::Atom::{self, Bare, Quoted};
+use super::word::joined;
+use super::{Analysis, Walked};
+
+const MAX_MATCHES: usize = 1000;
+
+pub(super) fn is_glob(word: &[Atom]) -> bool {
+    let opened = word.iter().position(|atom| *atom == Bare('['));
+    word.iter().any(|atom| matches!(atom, Bare('*' | '?')))
+        || opened.is_some_and(|at| word[at..].contains(&Bare(']')))
+}
+
+/// The paths that a glob gives.
+#[derive(Default)]
+pub(super) struct Matches {
+    pub(super) paths: Vec<String>,
+    /// Why bash might find others.
+    pub(super) doubt: Option<&'static str>,
+}
+
+impl Analysis<'_> {
+    pub(super) fn glob(&mut self, word: &[Atom], at: &Folders) -> Walked<Matches> {
+        let spelling = joined(word);
+        let parts = parts(word);
+        let first = parts.iter().position(|part| is_glob(part)).unwrap_or(parts.len());
+        let start = parts[..first].iter().map(|part| joined(part) + "/").collect();
+        let mut found = Matches { paths: vec![start], doubt: None };
+        for (index, part) in parts.iter().enumerate().skip(first) {
+            let slash = if index + 1 == parts.len() { "" } else { "/" };
+            if part.is_empty() && slash.is_empty() {
+                break;
+            }
+            let Some(glob) = matcher(part) else {
+                return Ok(Matches {
+                    paths: Vec::new(),
+                    doubt: Some("is a pattern of a kind that is not followed"),
+                });
+            };
+            self.spend(100)?;
+            for folder in std::mem::take(&mut found.paths) {
+                let names = self.matching(&folder, part, &glob, &spelling, at, &mut found.doubt)?;
+                let paths = names.into_iter().map(|name| format!("{folder}{name}{slash}"));
+                found
+                    .paths
+                    .extend(paths.filter(|path| slash.is_empty() || at.here().join(path).is_dir()));
+                if found.paths.len() > MAX_MATCHES {
+                    return Ok(Matches {
+                        paths: Vec::new(),
+                        doubt: Some("matches over 1,000 paths; name their folder"),
+                    });
+                }
+            }
+        }
+        if first == parts.len() {
+            found.paths.clear();
+        }
+        found.paths.sort();
+        Ok(found)
+    }
+
+    /// The names in `folder` that one part of a glob matches.
+    fn matching(
+        &mut self,
+        folder: &str,
+        part: &[Atom],
+        glob: &GlobMatcher,
+        spelling: &str,
+        at: &Folders,
+        doubt: &mut Option<&'static str>,
+    ) -> Walked<Vec<String>> {
+        let listed = self.workspace.resolve_in(at.here(), Path::new(folder))?;
+        self.rely_on(Use::Path(Route::new(at.here().join(folder))), spelling)?;
+        self.rely_on(Use::Listing(listed.resolved.clone(), glob.clone()), spelling)?;
+        let text = joined(part);
+        if !is_glob(part) {
+            return Ok(listed
+                .resolved
+                .join(&text)
+                .symlink_metadata()
+                .map(|_| text)
+                .into_iter()
+                .collect());
+        }
+        if text.starts_with('.') && (glob.is_match(".") || glob.is_match("..")) {
+            *doubt = Some("matches `..` in some versions of bash");
+        }
+        let counts_characters = part.iter().any(|atom| matches!(atom, Bare('?' | '[')));
+        let mut names = Vec::new();
+        for (index, entry) in
+            fs::read_dir(&listed.resolved).into_iter().flatten().flatten().enumerate()
+        {
+            self.spend(usize::from(index % 8 == 0))?;
+            match entry.file_name().to_str() {
+                Some(name) if name.starts_with('.') && !text.starts_with('.') => {}
+                Some(name) if name.is_ascii() || !counts_characters => {
+                    names.extend(glob.is_match(name).then(|| name.to_owned()))
+                }
+                _ => *doubt = Some("meets a name that the locale decides how to read"),
+            }
+        }
+        if !listed.resolved.starts_with(self.workspace.root()) {
+            self.add(Effect::Read(listed))?;
+        }
+        Ok(names)
+    }
+}
+
+/// Splits a word at each slash, quoted or not.
+fn parts(word: &[Atom]) -> Vec<Vec<Atom>> {
+    let mut parts = vec![Vec::new()];
+    let characters = word.iter().flat_map(|atom| match atom {
+        Quoted(text) => {
+            text.chars().map(|c| if c == '/' { Bare(c) } else { Quoted(c.into()) }).collect()
+        }
+        bare => vec![bare.clone()],
+    });
+    for atom in characters {
+        match parts.last_mut() {
+            Some(part) if atom != Bare('/') => part.push(atom),
+            _ => parts.push(Vec::new()),
+        }
+    }
+    parts
+}
+
+fn matcher(part: &[Atom]) -> Option<GlobMatcher> {
+    if part.is_empty() || part.len() > 255 {
+        return None;
+    }
+    let (mut pattern, mut atoms) = (String::new(), part.iter().peekable());
+    while let Some(atom) = atoms.next() {
+        match atom {
+            Bare('*') if atoms.peek() == Some(&&Bare('*')) => {}
+            Bare(wild @ ('*' | '?')) => pattern.push(*wild),
+            Bare('[') if atoms.clone().any(|atom| *atom == Bare(']')) => {
+                let class: String = atoms
+                    .by_ref()
+                    .take_while(|atom| **atom != Bare(']'))
+                    .map(Atom::unquoted)
+                    .collect();
+                let members = class.strip_prefix('!').unwrap_or(&class);
+                if members.is_empty()
+                    || !members.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
+                {
+                    return None;
+                }
+                pattern += &format!("[{class}]");
+            }
+            literal => pattern += &globset::escape(&joined(std::slice::from_ref(literal))),
+        }
+    }
+    let glob = GlobBuilder::new(&pattern).literal_separator(true).backslash_escape(false).build();
+    Some(glob.ok()?.compile_matcher())
+}
