@@ -47,6 +47,8 @@ pub(crate) struct Work {
 pub(crate) enum Command {
     /// Write a starter config with stock plugins
     Init,
+    /// Let commands act on the config in this folder, until it changes
+    Trust,
     /// Watch a whole run, with no key or network, in a temporary folder
     Demo,
     /// Run the agent in the current folder

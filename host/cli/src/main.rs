@@ -9,6 +9,7 @@ mod setup;
 mod signals;
 mod snapshots;
 mod terminal;
+mod trust;
 
 use std::panic;
 use std::process::ExitCode;
@@ -40,6 +41,7 @@ fn main() -> ExitCode {
 async fn dispatch(Cli { command, options }: &Cli) -> Result<Exit, Failure> {
     match command {
         Command::Init => commands::init(options),
+        Command::Trust => commands::trust(options),
         Command::Demo => commands::demo(options).await,
         Command::Run { prompt, work } => commands::run(options, work, Start::New(prompt)).await,
         Command::Resume { run, prompt, work } => {

@@ -1,5 +1,7 @@
 //! The last look before a tool runs: effects afresh, the gate, and if need be a person.
 
+use std::sync::Arc;
+
 use async_trait::async_trait;
 use tenter_core::{Arguments, Decision, Event, RuledEffect};
 use tenter_gate::{Admission, Approved};
@@ -23,6 +25,8 @@ pub trait Approver: Send + Sync {
 pub enum Answer {
     /// Run this call.
     Once,
+    /// And let these same effects pass for the rest of the run, if the decision is `rememberable`.
+    ForRun,
     /// Do not, and tell the model this, if anything.
     No(Option<String>),
     /// The question was withdrawn before anyone answered.
@@ -99,13 +103,16 @@ impl Run {
     async fn pass_gate(&self, screened: &Screened) -> Result<(Approved, Vec<RuledEffect>), String> {
         let (ruling, admission) = self.engine.inner.gate.admit(self.request(screened));
         let reads_private = ruling.reads_private;
+        let to_remember = ruling.to_remember.clone();
         let decision = screened.decision(ruling);
         self.emit(Event::ToolJudged(decision.clone()));
         let approved = match admission {
             Admission::Allowed(approved) => approved,
             Admission::Denied => return Err(format!("the gate denies {}", decision.reason)),
             Admission::Ask(pending) => {
-                self.ask(&decision, screened).await?;
+                if self.ask(&decision, screened).await? == Answer::ForRun && decision.rememberable {
+                    Arc::make_mut(&mut self.memory().remembered).extend(to_remember);
+                }
                 pending.confirm()
             }
         };
@@ -115,7 +122,7 @@ impl Run {
         Ok((approved, decision.effects))
     }
 
-    async fn ask(&self, decision: &Decision, screened: &Screened) -> Result<(), String> {
+    async fn ask(&self, decision: &Decision, screened: &Screened) -> Result<Answer, String> {
         let unanswered = |why: &str| {
             // The reason may hold a plugin's words, and is about to reach the model.
             for (index, _) in &screened.record.demands {
@@ -132,13 +139,13 @@ impl Run {
             Ok(Answer::No(None)) => Err("the user said no".into()),
             Ok(Answer::No(Some(message))) => Err(format!("the user said no: {message}")),
             // The yes was for the effects that were shown, and a person can take minutes.
-            Ok(Answer::Once)
+            Ok(_)
                 if screened.analysed.again(&self.engine)?.effects != screened.analysed.effects
                     || self.branch_has_changed(screened) =>
             {
                 Err("what it would do changed while the user was being asked".into())
             }
-            Ok(Answer::Once) => Ok(()),
+            Ok(yes) => Ok(yes),
         }
     }
 }

@@ -123,9 +123,14 @@ impl Config {
     }
 
     fn root(&self) -> Result<DeTable<'_>, ConfigError> {
-        DeTable::parse(&self.text)
-            .map(toml::Spanned::into_inner)
-            .map_err(|error| self.toml_error(&error))
+        DeTable::parse(&self.text).map(toml::Spanned::into_inner).map_err(|error| {
+            let found = self.toml_error(&error);
+            let line = found.line().and_then(|number| self.text.lines().nth(number - 1));
+            match line.and_then(typing_slip) {
+                Some(fix) => found.fix(fix),
+                None => found,
+            }
+        })
     }
 
     /// Serde words a wrong name as "unknown field `x`, expected one of `a`, `b`".
@@ -158,6 +163,25 @@ impl Config {
             }
         }
     }
+}
+
+/// What pasting from a page or a word processor leaves in a line that does not parse.
+fn typing_slip(line: &str) -> Option<&'static str> {
+    Some(if line.contains(['“', '”', '‘', '’']) {
+        "the line has curly quotes; type plain ones"
+    } else if line.contains(|c: char| {
+        c.is_whitespace() && !c.is_ascii() || matches!(c, '\u{200b}' | '\u{feff}')
+    }) {
+        "the line has an invisible or non-breaking space; type it again"
+    } else if line.trim_start().starts_with("```") {
+        "remove the Markdown fence"
+    } else if line.trim_start().starts_with("//") || line.trim_start().starts_with(';') {
+        "a comment starts with `#`"
+    } else if line.contains('\\') {
+        "write paths with `/`"
+    } else {
+        return None;
+    })
 }
 
 /// Something wrong in a config: where, what, and what to do about it.

@@ -1,7 +1,7 @@
 //! Builds the plugins, rules and tools of a config into an engine.
 
 use std::num::NonZeroU32;
-use std::path::{self, Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 use std::{env, io};
@@ -9,13 +9,15 @@ use std::{env, io};
 use serde::Deserialize;
 use tenter_core::Definition;
 use tenter_effects::Workspace;
-use tenter_gate::{Gate, Places};
+use tenter_gate::Gate;
 use tenter_sandbox::{Allocation, Compiler, LoadError, Progress, Sandbox};
 
+use crate::network::SystemResolver;
+use crate::places::{Disk, places};
 use crate::plugin::{self, Plugin, is_name};
 use crate::plugin_tool::PluginTool;
 use crate::schema::Schema;
-use crate::{Config, ConfigError, Journal, JournalError, PluginInfo, Tool};
+use crate::{Config, ConfigError, Journal, JournalError, PluginInfo, Resolver, Tool};
 
 /// Providers refuse a longer tool name.
 const MAX_TOOL_NAME: usize = 64;
@@ -80,6 +82,7 @@ pub(crate) struct Inner {
     journal: Option<Journal>,
     pub(crate) bounds: Bounds,
     pub(crate) gate: Gate,
+    pub(crate) resolver: Box<dyn Resolver>,
     pub(crate) plugins: Vec<Plugin>,
     pub(crate) tools: Vec<Registered>,
 }
@@ -101,6 +104,7 @@ impl Engine {
             journal: true,
             allocation: Allocation::default(),
             tools: Vec::new(),
+            resolver: Box::new(SystemResolver),
             progress: Box::new(|_, _| {}),
         }
     }
@@ -128,6 +132,15 @@ impl Engine {
     /// The names of all tools. [`Run::offer`](crate::Run::offer) gives their definitions.
     pub fn tool_names(&self) -> impl Iterator<Item = &str> + Clone {
         self.inner.tools.iter().map(|tool| &*tool.definition.name)
+    }
+
+    /// What in the rules is valid, and most likely a mistake.
+    pub fn warnings(&self) -> Vec<ConfigError> {
+        let tools: Vec<&str> = self.tool_names().collect();
+        let warnings = self.inner.gate.warnings(Some(&tools)).into_iter();
+        warnings
+            .map(|found| self.inner.config.error(found.span, found.problem).fix(found.fix))
+            .collect()
     }
 
     /// Checks that each plugin's `stages` filter names only `stages`. A misspelt one would turn it off.
@@ -175,6 +188,7 @@ pub struct Builder {
     journal: bool,
     allocation: Allocation,
     tools: Vec<Box<dyn Tool>>,
+    resolver: Box<dyn Resolver>,
     progress: OnProgress,
 }
 
@@ -197,6 +211,11 @@ impl Builder {
     /// Where plugins' instances get their memory. By default a pool.
     pub fn allocation(self, allocation: Allocation) -> Self {
         Self { allocation, ..self }
+    }
+
+    /// Finds host names for `fetch` and for plugins' tools. By default the system's.
+    pub fn resolver(self, resolver: impl Resolver + 'static) -> Self {
+        Self { resolver: Box::new(resolver), ..self }
     }
 
     /// Adds a tool.
@@ -225,6 +244,7 @@ impl Builder {
             journal,
             allocation,
             tools: own_tools,
+            resolver,
             progress,
         } = self;
         let workspace = Workspace::open(&workspace)
@@ -232,9 +252,16 @@ impl Builder {
         let home = home.map_or_else(default_home, Ok)?;
         let bounds = config.table("engine")?.unwrap_or_default();
         let plugin_settings = plugin::Settings::read_all(&config)?;
-        let places = places(&config, &workspace, &home, &plugin_settings);
-        let gate = Gate::new(&config.table("gate")?.unwrap_or_default(), config.text(), places)
-            .map_err(|error| config.error(error.span, error.problem).fix(error.fix))?;
+        let plugin_files = plugin_settings.iter().filter_map(|plugin| plugin.file(&config));
+        let own_files = [config.path().to_owned(), config.locate("tenter.lock")];
+        let places = places(&workspace, &home, own_files.into_iter().chain(plugin_files));
+        let gate = Gate::new(
+            &config.table("gate")?.unwrap_or_default(),
+            config.text(),
+            places,
+            Disk(workspace.clone()),
+        )
+        .map_err(|error| config.error(error.span, error.problem).fix(error.fix))?;
 
         let mut tools = Vec::new();
         for tool in own_tools {
@@ -252,7 +279,16 @@ impl Builder {
         }
         let journal = journal.then(|| Journal::open(&home)).transpose()?;
         let engine = Engine {
-            inner: Arc::new(Inner { config, workspace, journal, bounds, gate, plugins, tools }),
+            inner: Arc::new(Inner {
+                config,
+                workspace,
+                journal,
+                bounds,
+                gate,
+                resolver,
+                plugins,
+                tools,
+            }),
         };
         engine.check_filter("tool", |settings| &settings.tools, engine.tool_names())?;
         Ok(engine)
@@ -263,28 +299,6 @@ impl Builder {
 pub fn default_home() -> Result<PathBuf, Error> {
     let named = env::var_os("TENTER_HOME").filter(|home| !home.is_empty());
     named.map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".tenter"))).ok_or(Error::NoHome)
-}
-
-fn places(
-    config: &Config,
-    workspace: &Workspace,
-    home: &Path,
-    plugins: &[plugin::Settings],
-) -> Places {
-    // Both spellings, so that a symlink can be neither written through nor replaced.
-    let spellings = |path: PathBuf| {
-        let found = path::absolute(path).ok().and_then(|path| workspace.resolve(path).ok());
-        found.into_iter().flat_map(|path| [path.resolved, path.written])
-    };
-    let own_files = [config.path().to_owned(), config.locate("tenter.lock")];
-    let plugin_files = plugins.iter().filter_map(|plugin| plugin.file(config));
-
-    let mut places = Places::default();
-    places.workspace = workspace.root().to_owned();
-    places.home = workspace.home().map(Path::to_owned);
-    places.read_only = own_files.into_iter().chain(plugin_files).flat_map(spellings).collect();
-    places.closed = spellings(home.to_owned()).collect();
-    places
 }
 
 fn register(

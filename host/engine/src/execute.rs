@@ -3,7 +3,7 @@
 
 use serde_json::{Value, json};
 use tenter_core::{
-    CallResult, Event, Fault, Output, RuledEffect, Status, ToolCall, cut, rewrite_label,
+    CallResult, Effect, Event, Fault, Output, RuledEffect, Status, ToolCall, cut, rewrite_label,
 };
 use tenter_gate::Approved;
 use tenter_sandbox::{Change, Input};
@@ -135,7 +135,9 @@ impl Run {
 
     /// Takes a tool's output through `on-tool-result`.
     async fn review_output(&self, call: &Analysed, mut output: Output) -> CallResult {
-        if output.untrusted {
+        if output.untrusted
+            || call.effects.iter().any(|effect| matches!(effect, Effect::Connect(_)))
+        {
             self.memory().taint.mark_untrusted();
         }
         output.cut |=

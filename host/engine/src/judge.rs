@@ -123,7 +123,7 @@ impl Run {
     /// A denial for `reason`, which still shows what the rules make of each effect.
     pub(crate) fn overruled(&self, screened: &Screened, reason: String) -> Decision {
         let mut decision = screened.decision(self.engine.inner.gate.rule(&self.request(screened)));
-        (decision.verdict, decision.reason) = (Verdict::Deny, reason);
+        (decision.verdict, decision.reason, decision.rememberable) = (Verdict::Deny, reason, false);
         decision
     }
 
@@ -145,6 +145,10 @@ impl Run {
         let Analysed { call, effects, declared, .. } = &screened.analysed;
         let mut request = Request::new(call.clone(), declared.then(|| effects.clone()));
         request.taint = self.taint();
+        // The person said yes to what the model wanted, and not to what a plugin makes of a call.
+        if screened.edits.is_empty() {
+            request.remembered = self.memory().remembered.clone();
+        }
         request.confirm = (!reasons.is_empty()).then(|| reasons.join("; "));
         request
     }
@@ -157,6 +161,8 @@ impl Screened {
     pub(crate) fn decision(&self, ruling: Ruling) -> Decision {
         let mut decision = Decision::new(self.analysed.call.clone(), ruling.verdict, ruling.reason);
         decision.effects = ruling.effects;
+        decision.proposed = self.edits.first().map(|(_, given)| given.call.arguments.clone());
+        decision.rememberable = self.edits.is_empty() && !ruling.to_remember.is_empty();
         decision.trail.clone_from(&self.record.trail);
         decision
     }

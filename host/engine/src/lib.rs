@@ -82,6 +82,8 @@ mod execute;
 mod journal;
 mod judge;
 mod memory;
+mod network;
+mod places;
 mod plugin;
 mod plugin_tool;
 mod proposal;
@@ -95,7 +97,7 @@ mod tool;
 
 pub use async_trait::async_trait;
 pub use tenter_core::*;
-pub use tenter_effects::{EffectError, Workspace, parse_url, shell_effects};
+pub use tenter_effects::{EffectError, Workspace, parse_url, shell_effects, shell_effects_in};
 pub use tenter_gate::Approved;
 pub use tenter_sandbox::{Allocation, Compiler, LoadError, Progress, compile_if_asked};
 
@@ -105,6 +107,7 @@ pub use config::{Config, ConfigError};
 pub use engine::{Builder, Engine, Error, default_home};
 pub use journal::{Journal, JournalError, RunInfo, RunStatus};
 pub use judge::Judgement;
+pub use network::Resolver;
 pub use plugin::{Grant, PluginInfo};
 pub use proposal::Proposal;
 pub use review::{RegionsPoint, Reviewed, TextPoint};

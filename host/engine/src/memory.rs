@@ -1,6 +1,7 @@
 //! What a run builds up, and how the journal saves it.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use tenter_core::{Hook, Taint};
@@ -35,6 +36,8 @@ pub(crate) struct Memory {
     /// Labelled, and waiting for the model's next request.
     pub(crate) notes: Vec<String>,
     pub(crate) counts: Counts,
+    /// What a person has allowed for the rest of the run.
+    pub(crate) remembered: Arc<BTreeSet<String>>,
     #[serde(skip)]
     pub(crate) facts: Facts,
     #[serde(skip)]

@@ -1,9 +1,10 @@
 //! What a tool must do, and what it is offered while it runs.
 
+use std::net::SocketAddr;
 use std::path::Path;
 
 use async_trait::async_trait;
-use tenter_core::{Arguments, Definition, Effect, Output, RuledEffect, ToolCall, Verdict};
+use tenter_core::{Arguments, Definition, Effect, Host, Output, RuledEffect, ToolCall, Verdict};
 use tenter_effects::{EffectError, Workspace};
 use tenter_gate::Approved;
 
@@ -75,13 +76,20 @@ impl Context<'_> {
 
     fn readable(&self, path: &Path) -> Option<Effect> {
         let read = Effect::Read(self.workspace().resolve(path).ok()?);
-        let ruled = self.run.engine.inner.gate.rule_effect(&read);
+        let gate = &self.run.engine.inner.gate;
+        let ruled = gate.rule_effect(&read);
         let answered = |asked: &RuledEffect| {
-            (asked.verdict, &asked.basis) == (ruled.verdict, &ruled.basis)
-                && read.lies_within(&asked.effect)
+            read.lies_within(&asked.effect) && gate.rule_effect(&asked.effect).basis == ruled.basis
         };
         (ruled.verdict == Verdict::Allow || self.approved_effects.iter().any(answered))
             .then_some(read)
+    }
+
+    /// The addresses at which an approved `host` may be reached. Connect to these, and do not look it up again.
+    ///
+    /// A local one is left out unless a rule names it. The error is worded for the model.
+    pub async fn addresses(&self, host: &Host) -> Result<Vec<SocketAddr>, String> {
+        self.run.engine.addresses(host).await
     }
 
     /// Asks to go on as if called with `arguments`, as `fetch` does for a redirect.

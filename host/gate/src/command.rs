@@ -5,9 +5,9 @@ use crate::rule::{Flaw, Reading};
 #[derive(Debug)]
 pub(crate) struct CommandPattern {
     /// The program and the words after it. Empty for `execute(*)`.
-    words: Vec<String>,
+    pub(crate) words: Vec<String>,
     /// The pattern ended in `*`: any further words, or none.
-    open: bool,
+    pub(crate) open: bool,
     reading: Reading,
 }
 
@@ -31,13 +31,21 @@ impl CommandPattern {
         Ok(Self { words, open, reading })
     }
 
+    pub(crate) fn covers(&self, other: &Self) -> bool {
+        (self.open || !other.open) && self.matches(&other.words)
+    }
+
     pub(crate) fn matches(&self, argv: &[String]) -> bool {
         match (self.reading, self.words.split_first(), argv.split_first()) {
-            (Reading::Wary, Some((wanted, words)), Some((program, arguments))) => {
+            (Reading::Wary, Some((wanted, _)), Some((program, _)))
+                if !base_name(program).eq_ignore_ascii_case(base_name(wanted)) =>
+            {
+                false
+            }
+            (Reading::Wary, Some((_, words)), Some((_, arguments))) => {
                 let (options, operands): (Vec<&str>, Vec<&str>) =
                     words.iter().map(String::as_str).partition(|word| is_option(word));
-                base_name(program).eq_ignore_ascii_case(base_name(wanted))
-                    && options.iter().all(|option| has_option(arguments, option))
+                options.iter().all(|option| has_option(arguments, option))
                     && leads_with(arguments, &operands, self.open)
             }
             _ if self.open => argv.starts_with(&self.words),

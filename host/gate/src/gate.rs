@@ -1,22 +1,23 @@
 //! From a call's effects to a verdict.
 
-use std::path::PathBuf;
+use std::collections::BTreeSet;
+use std::sync::Arc;
 use std::time::Duration;
 
-use tenter_core::{Basis, Command, Effect, ResolvedPath, RuledEffect, Taint, ToolCall, Verdict};
+use tenter_core::{Basis, Effect, RuledEffect, Taint, ToolCall, Verdict};
 
-use crate::path::{PathPattern, beneath, spellings};
-use crate::rule::{Pattern, Reading, Rule};
-use crate::{Admission, Approved, Pending, Places, RuleError, Settings};
+use crate::path::PathPattern;
+use crate::rule::{Reading, Rule, check_typing};
+use crate::{Admission, Approved, Files, Pending, Places, RuleError, Settings};
 
 /// The operator's policy.
-#[derive(Debug)]
 pub struct Gate {
     /// Strictest first, so that the first match decides.
-    rules: Vec<Rule>,
-    default: Verdict,
-    private: Vec<PathPattern>,
-    places: Places,
+    pub(crate) rules: Vec<Rule>,
+    pub(crate) default: Verdict,
+    pub(crate) private: Vec<PathPattern>,
+    pub(crate) places: Places,
+    pub(crate) files: Box<dyn Files + Send + Sync>,
     ask_timeout: Duration,
 }
 
@@ -32,12 +33,14 @@ pub struct Request {
     pub taint: Taint,
     /// Why a person must confirm it even if the rules would pass it. This never lifts a denial.
     pub confirm: Option<String>,
+    /// What a person has allowed for the rest of the run, from [`Ruling::to_remember`].
+    pub remembered: Arc<BTreeSet<String>>,
 }
 
 impl Request {
     /// `call` in a run with no taint.
     pub fn new(call: ToolCall, effects: Option<Vec<Effect>>) -> Self {
-        Self { call, effects, taint: Taint::default(), confirm: None }
+        Self { call, effects, taint: Taint::default(), confirm: None, remembered: Arc::default() }
     }
 }
 
@@ -53,11 +56,18 @@ pub struct Ruling {
     pub effects: Vec<RuledEffect>,
     /// Running the call would reach a `private` path.
     pub reads_private: bool,
+    /// What a yes for the rest of the run would cover. Empty if no such answer can be given.
+    pub to_remember: Vec<String>,
 }
 
 impl Gate {
     /// Builds the gate. `config` is the text that `settings` was read from, for rules' line numbers.
-    pub fn new(settings: &Settings, config: &str, places: Places) -> Result<Self, RuleError> {
+    pub fn new(
+        settings: &Settings,
+        config: &str,
+        places: Places,
+        files: impl Files + Send + Sync + 'static,
+    ) -> Result<Self, RuleError> {
         let lists = [
             (Verdict::Deny, &settings.deny),
             (Verdict::Ask, &settings.ask),
@@ -66,16 +76,24 @@ impl Gate {
         let mut rules = Vec::new();
         for (verdict, texts) in lists {
             for text in texts {
-                rules.push(Rule::parse(text, verdict, config, &places)?);
+                rules.push(Rule::parse(text, verdict, config, &places, &files)?);
             }
         }
         let private = settings.private.iter().map(|text| {
-            PathPattern::parse(text.get_ref().trim(), Reading::Wary, &places)
+            check_typing(text.get_ref())
+                .and_then(|pattern| PathPattern::parse(pattern, Reading::Wary, &places, &files))
                 .map_err(|flaw| flaw.at(text))
         });
         let private = private.collect::<Result<_, _>>()?;
         let ask_timeout = Duration::from_millis(settings.ask_timeout_ms.get().into());
-        Ok(Self { rules, default: settings.default, private, places, ask_timeout })
+        Ok(Self {
+            rules,
+            default: settings.default,
+            private,
+            places,
+            files: Box::new(files),
+            ask_timeout,
+        })
     }
 
     /// How long a person has to answer before `ask` refuses.
@@ -99,8 +117,11 @@ impl Gate {
     pub fn rule(&self, request: &Request) -> Ruling {
         let name = &request.call.name;
         let by_name = self.rules.iter().find(|rule| rule.matches_tool(name));
+        let mut reads_private = false;
         let mut effects: Vec<RuledEffect> = match (&request.effects, by_name) {
-            (Some(effects), _) => effects.iter().map(|effect| self.rule_effect(effect)).collect(),
+            (Some(effects), _) => {
+                effects.iter().map(|effect| self.rule_whole(effect, &mut reads_private)).collect()
+            }
             (None, by_name) => {
                 let effect = Effect::undeclared(name);
                 vec![match by_name {
@@ -110,14 +131,23 @@ impl Gate {
             }
         };
 
-        let reads_private = effects.iter().any(|ruled| self.reaches_private(&ruled.effect));
-        if request.taint.is_untrusted() && (request.taint.is_private() || reads_private) {
-            for ruled in &mut effects {
-                if ruled.verdict == Verdict::Allow
-                    && !matches!(ruled.effect, Effect::Read(_) | Effect::Write(_))
-                {
-                    (ruled.verdict, ruled.basis) = (Verdict::Ask, Basis::Taint);
+        let tainted = request.taint.is_untrusted() && (request.taint.is_private() || reads_private);
+        let by_name = by_name.filter(|rule| rule.verdict > Verdict::Allow);
+        let mut to_remember = (request.confirm.is_none() && by_name.is_none()).then(Vec::new);
+        for ruled in &mut effects {
+            let could_leak = tainted && !matches!(ruled.effect, Effect::Read(_) | Effect::Write(_));
+            if ruled.verdict == Verdict::Allow && could_leak {
+                (ruled.verdict, ruled.basis) = (Verdict::Ask, Basis::Taint);
+            }
+            if ruled.verdict == Verdict::Allow {
+                continue;
+            }
+            match key(ruled).filter(|_| ruled.verdict == Verdict::Ask && !could_leak) {
+                Some(key) if request.remembered.contains(&key) => {
+                    (ruled.verdict, ruled.basis) = (Verdict::Allow, Basis::Remembered)
                 }
+                Some(key) => to_remember.iter_mut().for_each(|keys| keys.push(key.clone())),
+                None => to_remember = None,
             }
         }
 
@@ -126,11 +156,7 @@ impl Gate {
             .iter()
             .rev()
             .map(|ruled| (ruled.verdict, format!("{}: {}", ruled.effect, ruled.basis)))
-            .chain(
-                by_name
-                    .filter(|rule| rule.verdict > Verdict::Allow)
-                    .map(|rule| (rule.verdict, format!("call({name}): {}", rule.basis()))),
-            )
+            .chain(by_name.map(|rule| (rule.verdict, format!("call({name}): {}", rule.basis()))))
             .chain(request.confirm.clone().map(|reason| (Verdict::Ask, reason)));
         let (verdict, reason) = match grounds.max_by_key(|(verdict, _)| *verdict) {
             None => (Verdict::Allow, "the call has no effects".into()),
@@ -139,55 +165,27 @@ impl Gate {
             }
             Some(strictest) => strictest,
         };
-        Ruling { verdict, reason, effects, reads_private }
-    }
-
-    /// Judges one effect by the rules alone.
-    pub fn rule_effect(&self, effect: &Effect) -> RuledEffect {
-        let (mut verdict, mut basis) = match effect {
-            Effect::Read(path) if lies_in(path, &self.places.closed) => {
-                (Verdict::Deny, Basis::Protected)
-            }
-            Effect::Write(path) if self.is_protected(path) => (Verdict::Deny, Basis::Protected),
-            Effect::Read(_) | Effect::Write(_) | Effect::Execute(_) | Effect::Connect(_) => {
-                let rule = self.rules.iter().find(|rule| rule.matches(effect));
-                rule.map_or((self.default, Basis::Default), |rule| (rule.verdict, rule.basis()))
-            }
-            _ => (self.default.max(Verdict::Ask), Basis::Unknown),
-        };
-        if let (Verdict::Allow, Effect::Execute(command)) = (verdict, effect)
-            && let Some(path) = self.guarded_operand(command)
-        {
-            (verdict, basis) = (Verdict::Ask, Basis::Operand { path: path.shown.clone() });
+        Ruling {
+            verdict,
+            reason,
+            effects,
+            reads_private,
+            to_remember: to_remember.unwrap_or_default(),
         }
-        RuledEffect::new(effect.clone(), verdict, basis)
-    }
-
-    /// Whether an effect reads, or hands a program, a `private` path.
-    pub fn reaches_private(&self, effect: &Effect) -> bool {
-        let is_private = |path| self.private.iter().any(|pattern| pattern.matches(path));
-        match effect {
-            Effect::Read(path) => is_private(path),
-            Effect::Execute(command) => command.operands.iter().any(is_private),
-            _ => false,
-        }
-    }
-
-    fn is_protected(&self, path: &ResolvedPath) -> bool {
-        lies_in(path, &self.places.closed) || lies_in(path, &self.places.read_only)
-    }
-
-    /// An argument that could not be read or written unasked. The program might do either.
-    fn guarded_operand<'a>(&self, command: &'a Command) -> Option<&'a ResolvedPath> {
-        command.operands.iter().find(|path| {
-            self.is_protected(path)
-                || self.rules.iter().filter(|rule| rule.verdict > Verdict::Allow).any(|rule| {
-                    matches!(&rule.pattern, Pattern::Read(pattern) | Pattern::Write(pattern) if pattern.matches(path))
-                })
-        })
     }
 }
 
-fn lies_in(path: &ResolvedPath, places: &[PathBuf]) -> bool {
-    spellings(path).any(|path| places.iter().any(|place| beneath(path, place).is_some()))
+/// Names an effect and why it asks. A rule's line is left out, since a config can change before a resume.
+fn key(ruled: &RuledEffect) -> Option<String> {
+    let effect = match &ruled.effect {
+        Effect::Read(path) | Effect::Write(path) => format!("{} {}", ruled.effect, path.recursive),
+        Effect::Execute(command) => format!("{:?} {:?}", command.argv, command.cwd),
+        Effect::Connect(host) => format!("{} {}", host.name, host.port),
+        _ => return None,
+    };
+    Some(match &ruled.basis {
+        Basis::Rule { rule, .. } => format!("{effect:?} {rule}"),
+        Basis::Operand { path } | Basis::Beneath { path } => format!("{effect:?} {path}"),
+        _ => format!("{effect:?}"),
+    })
 }

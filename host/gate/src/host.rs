@@ -35,7 +35,7 @@ impl HostPattern {
         };
         // The parser that reads URLs reads patterns too, so both reach one form of a name.
         let normal = |name: &str| match url::Host::parse(name.trim_end_matches('.')) {
-            Ok(host) if !name.contains('*') => Ok(host.to_string()),
+            Ok(host) if !name.contains('*') => Ok(Host::new(&host.to_string(), 0, false).name),
             _ => Err(flaw()),
         };
         let name = match name.strip_prefix("*.") {
@@ -44,6 +44,25 @@ impl HostPattern {
             None => Name::Exactly(normal(name)?),
         };
         Ok(Self { name, port, reading })
+    }
+
+    /// Whether it matches `host` by name, and not by a wildcard.
+    pub(crate) fn names(&self, host: &Host) -> bool {
+        matches!(self.name, Name::Exactly(_)) && self.matches(host)
+    }
+
+    /// Whether it matches all that `other` does. A wildcard does not cover a local address.
+    pub(crate) fn covers(&self, other: &Self) -> bool {
+        let name = match (&self.name, &other.name) {
+            (Name::Any, Name::Exactly(name)) => !Host::new(name, 0, false).is_local(),
+            (Name::Any, _) => true,
+            (Name::Under(parent), Name::Under(name) | Name::Exactly(name)) => {
+                name.ends_with(parent)
+            }
+            (Name::Exactly(one), Name::Exactly(another)) => one == another,
+            _ => false,
+        };
+        name && (self.port == other.port || self.port.is_none() && self.reading == Reading::Wary)
     }
 
     pub(crate) fn matches(&self, host: &Host) -> bool {

@@ -1,12 +1,15 @@
 //! Judges a call by its effects, and is the only maker of [`Approved`].
 //!
-//! [`Gate::rule`] is a pure function of the rules, the call's effects and the run's taint. This
-//! crate never knows about wasmtime, and does no I/O.
+//! [`Gate::rule`] is a function of the rules, the call's effects, the run's taint, and what
+//! [`Files`] finds beneath a folder. This crate never knows about wasmtime, and does no I/O itself.
 
 mod approved;
 mod command;
+mod effect;
+mod files;
 mod gate;
 mod host;
+mod lint;
 mod path;
 mod rule;
 mod settings;
@@ -14,6 +17,7 @@ mod settings;
 mod tests;
 
 pub use approved::{Admission, Approved, Pending};
+pub use files::Files;
 pub use gate::{Gate, Request, Ruling};
 pub use rule::RuleError;
 pub use settings::{Places, Settings};

@@ -2,15 +2,16 @@
 
 use std::ops::Range;
 
-use globset::{Glob, GlobMatcher};
+use globset::{GlobBuilder, GlobMatcher};
 use serde_spanned::Spanned;
 use tenter_core::{Basis, Effect, Verdict, closest};
 
-use crate::Places;
 use crate::command::CommandPattern;
 use crate::host::HostPattern;
 use crate::path::PathPattern;
+use crate::{Files, Places};
 
+const MAX_BYTES: usize = 1024;
 const KINDS: [&str; 5] = ["read", "write", "execute", "connect", "call"];
 
 /// A rule that cannot be understood. No gate is built, so nothing runs under half a policy.
@@ -65,7 +66,7 @@ pub(crate) enum Pattern {
 pub(crate) struct Rule {
     pub(crate) verdict: Verdict,
     pub(crate) pattern: Pattern,
-    text: String,
+    pub(crate) text: Spanned<String>,
     line: usize,
 }
 
@@ -75,13 +76,15 @@ impl Rule {
         verdict: Verdict,
         config: &str,
         places: &Places,
+        files: &dyn Files,
     ) -> Result<Self, RuleError> {
         let reading = if verdict == Verdict::Allow { Reading::Literal } else { Reading::Wary };
-        let pattern =
-            Pattern::parse(text.get_ref().trim(), reading, places).map_err(|flaw| flaw.at(text))?;
+        let pattern = check_typing(text.get_ref())
+            .and_then(|rule| Pattern::parse(rule, reading, places, files))
+            .map_err(|flaw| flaw.at(text))?;
         let line =
             config.get(..text.span().start).map_or(0, |before| before.matches('\n').count()) + 1;
-        Ok(Self { verdict, pattern, text: text.get_ref().trim().to_owned(), line })
+        Ok(Self { verdict, pattern, text: text.clone(), line })
     }
 
     pub(crate) fn matches(&self, effect: &Effect) -> bool {
@@ -99,12 +102,39 @@ impl Rule {
     }
 
     pub(crate) fn basis(&self) -> Basis {
-        Basis::Rule { rule: self.text.clone(), line: self.line }
+        Basis::Rule { rule: self.text.get_ref().trim().to_owned(), line: self.line }
+    }
+}
+
+/// Trims a rule, and refuses what a word processor puts in unseen, since it would then never match.
+pub(crate) fn check_typing(text: &str) -> Result<&str, Flaw> {
+    let is_typographic = |c: &char| {
+        c.is_control() && *c != '\t'
+            || c.is_whitespace() && !c.is_ascii()
+            || matches!(
+                c,
+                '\u{ad}' | '\u{200b}'..='\u{201f}' | '\u{2060}' | '\u{2212}' | '\u{feff}'
+            )
+    };
+    match text.trim().chars().find(is_typographic) {
+        _ if text.len() > MAX_BYTES => {
+            Err(Flaw::new("is too long", format!("keep a rule to {MAX_BYTES} bytes")))
+        }
+        Some(c) => Err(Flaw::new(
+            format!("holds the character U+{:04X}", u32::from(c)),
+            "type it again with plain spaces, hyphens and quotes",
+        )),
+        None => Ok(text.trim()),
     }
 }
 
 impl Pattern {
-    fn parse(text: &str, reading: Reading, places: &Places) -> Result<Self, Flaw> {
+    fn parse(
+        text: &str,
+        reading: Reading,
+        places: &Places,
+        files: &dyn Files,
+    ) -> Result<Self, Flaw> {
         const SHAPE: &str = "write `read(PATH)`, `write(PATH)`, `execute(COMMAND)`, `connect(HOST)` or `call(TOOL)`";
         let (kind, inside) = text
             .strip_suffix(')')
@@ -117,18 +147,31 @@ impl Pattern {
                 "use `**` for every path, and `*` for every command or host",
             ));
         }
+        let is_another = |kind: &&str| {
+            inside.split(')').skip(1).any(|rest| {
+                rest.trim_start_matches([',', ' ', ';']).starts_with(&format!("{kind}("))
+            })
+        };
+        if KINDS.iter().any(is_another) {
+            return Err(Flaw::new("holds several rules", "put each in quotes of its own"));
+        }
         match &*kind.trim().to_lowercase() {
-            "read" => PathPattern::parse(inside, reading, places).map(Self::Read),
-            "write" => PathPattern::parse(inside, reading, places).map(Self::Write),
+            "read" => PathPattern::parse(inside, reading, places, files).map(Self::Read),
+            "write" => PathPattern::parse(inside, reading, places, files).map(Self::Write),
             "execute" => CommandPattern::parse(inside, reading).map(Self::Execute),
             "connect" => HostPattern::parse(inside, reading).map(Self::Connect),
-            "call" => match Glob::new(inside) {
-                Ok(glob) => Ok(Self::Call(glob.compile_matcher())),
-                Err(error) => Err(Flaw::new(
-                    format!("is not a pattern: {}", error.kind()),
-                    "name one tool, or use `*`",
-                )),
-            },
+            "call" if inside.contains('{') => {
+                Err(Flaw::new("has braces", "write one rule for each tool, or use `*`"))
+            }
+            "call" => {
+                match GlobBuilder::new(inside).case_insensitive(reading == Reading::Wary).build() {
+                    Ok(glob) => Ok(Self::Call(glob.compile_matcher())),
+                    Err(error) => Err(Flaw::new(
+                        format!("is not a pattern: {}", error.kind()),
+                        "name one tool, or use `*`",
+                    )),
+                }
+            }
             other => {
                 let fix = closest(other, KINDS)
                     .map_or(SHAPE.into(), |kind| format!("did you mean `{kind}({inside})`?"));

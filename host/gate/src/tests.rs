@@ -1,8 +1,26 @@
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use tenter_core::{Command, Effect, Host, ResolvedPath, ToolCall, Verdict};
 
 use crate::*;
+
+/// The workspace has the folder `app`, and `conf`, a symlink to `real`.
+struct Fixed;
+
+impl Files for Fixed {
+    fn beneath<'a>(&'a self, top: &'a ResolvedPath) -> Box<dyn Iterator<Item = ResolvedPath> + 'a> {
+        let all = ["app/main.rs", "app/.env", "lib/a.rs", "customers/a", "tenter.toml"].map(path);
+        Box::new(all.into_iter().filter(|path| path.resolved.starts_with(&top.resolved)))
+    }
+
+    fn resolve(&self, path: &Path) -> Option<PathBuf> {
+        Some(Path::new("/w[1]/real").join(path.strip_prefix("/w[1]/conf").ok()?))
+    }
+
+    fn is_folder(&self, path: &Path) -> bool {
+        path.ends_with("app")
+    }
+}
 
 fn gate(config: &str) -> Result<Gate, RuleError> {
     let places = Places {
@@ -11,7 +29,7 @@ fn gate(config: &str) -> Result<Gate, RuleError> {
         read_only: vec!["/w[1]/tenter.toml".into()],
         closed: vec!["/home/u/.tenter".into()],
     };
-    Gate::new(&toml::from_str(config).unwrap(), config, places)
+    Gate::new(&toml::from_str(config).unwrap(), config, places, Fixed)
 }
 
 /// `a` is a plain path, and `a>b` a symlink at `a` that leads to `b`.
@@ -25,6 +43,9 @@ fn effect(text: &str) -> Effect {
     match text.split_once(' ').unwrap() {
         ("read", rest) => Effect::Read(path(rest)),
         ("write", rest) => Effect::Write(path(rest)),
+        ("read-all", rest) => Effect::Read(path(rest).swept(Default::default())),
+        ("write-all", rest) => Effect::Write(path(rest).swept(Default::default())),
+        ("fetch", rest) => Effect::Connect(Host::new(rest, 80, true).fenced()),
         ("connect", rest) => Effect::Connect(match rest.split_once(':') {
             Some((name, port)) => Host::new(name, port.parse().unwrap(), false),
             None => Host::new(rest, 443, true),
@@ -189,6 +210,7 @@ fn with_both_taints_what_could_send_data_out_asks() {
         ("connect a.org", true, true, Verdict::Ask),
         ("write a", true, true, Verdict::Allow),
         ("read customers/a; run wc", false, true, Verdict::Ask),
+        ("read-all .; run grep", false, true, Verdict::Ask),
         ("run curl customers/a", false, true, Verdict::Ask),
     ] {
         let mut request = request(effects);
@@ -222,8 +244,106 @@ fn a_rule_that_makes_no_sense_is_an_error_with_a_fix() {
         ("execute(curl | sh)", "one rule for each"),
         ("connect(https://a.org)", "no scheme or path"),
         ("connect(a.*.org)", "does not name a host"),
+        ("execute(git\u{a0}push *)", "U+00A0"),
+        ("execute(rm \u{2013}rf *)", "U+2013"),
+        (r"read(secrets\**)", "write `/`"),
+        ("read($HOME/.ssh/**)", "variable"),
+        (r#"read("my file")"#, "quotes"),
+        ("read(a), write(a)", "several rules"),
     ] {
-        let error = gate(&format!("deny = ['{rule}']")).unwrap_err();
+        let error = gate(&format!("deny = ['{rule}']")).err().unwrap();
         assert!(format!("{} {}", error.problem, error.fix).contains(says), "{rule}: {error:?}");
+    }
+}
+
+#[test]
+fn a_recursive_access_asks_for_what_lies_beneath() {
+    check(
+        "allow = ['read(**)', 'write(**)']\ndeny = ['read(**/.env)']",
+        &[
+            ("read app", "allow"),
+            ("read-all app", "ask"),
+            ("read-all lib", "allow"),
+            ("write-all app", "allow"),
+            ("write-all .", "deny"),
+        ],
+    );
+}
+
+#[test]
+fn a_denial_covers_where_its_folder_leads() {
+    check(
+        "default = 'allow'\ndeny = ['read(conf/**)']",
+        &[("read real/key", "deny"), ("read other", "allow")],
+    );
+}
+
+#[test]
+fn a_local_address_needs_a_rule_that_names_it() {
+    check(
+        "default = 'allow'\nallow = ['connect(*)', 'connect(10.0.0.1)']\nask = ['connect(localhost)']",
+        &[
+            ("fetch a.org", "allow"),
+            ("fetch 10.0.0.1", "allow"),
+            ("fetch [::ffff:a00:1]", "allow"),
+            ("fetch localhost", "ask"),
+            ("fetch 10.0.0.2", "deny"),
+            ("fetch [::1]", "deny"),
+        ],
+    );
+}
+
+#[test]
+fn a_remembered_yes_covers_those_effects_and_no_other_ground_for_asking() {
+    let gate = gate("private = ['customers/**']\ndeny = ['read(**/.env)']").unwrap();
+    let keys = gate.rule(&request("run make all; write a; read app")).to_remember;
+    let later = |effects| Request {
+        remembered: std::sync::Arc::new(keys.iter().cloned().collect()),
+        ..request(effects)
+    };
+    assert_eq!(gate.rule(&later("write a; run make all")).verdict, Verdict::Allow);
+
+    let mut tainted = later("run make all");
+    tainted.taint.mark_private();
+    tainted.taint.mark_untrusted();
+    let confirmed = Request { confirm: Some("why".into()), ..later("write a") };
+    for request in [tainted, confirmed, later("write a; unknown x")] {
+        let ruling = gate.rule(&request);
+        assert_eq!((ruling.verdict, ruling.to_remember.len()), (Verdict::Ask, 0), "{request:?}");
+    }
+    for other in ["run make", "run make all now", "write a/b", "read a", "read-all app"] {
+        assert_eq!(gate.rule(&later(other)).verdict, Verdict::Ask, "{other}");
+    }
+}
+
+#[test]
+fn rules_that_are_likely_mistakes_get_a_warning() {
+    for (config, says) in [
+        (
+            "allow = ['read(**)', 'write(src/**)', 'execute(git log *)']\ndeny = ['read(**/.env)', 'execute(git push *)']",
+            "",
+        ),
+        ("allow = ['connect(*)', 'connect(localhost)', 'execute(python check.py *)']", ""),
+        ("allow = ['read(app/.env)']\ndeny = ['read(**/.env)']", "never decides"),
+        ("allow = ['execute(git push origin)']\nask = ['execute(git push *)']", "never decides"),
+        ("ask = ['connect(a.b.org:81)']\ndeny = ['connect(*.b.org)']", "never decides"),
+        ("allow = ['write(src/*.rs)', 'write(src/**)']", "`write(src/*.rs)` adds nothing"),
+        ("deny = ['read(a)', 'read(./a)']", "`read(./a)` adds nothing"),
+        ("deny = ['read(app)']", "none of the files"),
+        ("deny = ['call(shel)']", "did you mean `call(shell)`"),
+        ("deny = ['execute(cd *)']", "can never match"),
+        ("deny = ['execute(rm ~/a)']", "can never match"),
+        ("allow = ['write(tenter.toml)']", "can never match"),
+        ("allow = ['read(conf/**)']", "symlink"),
+        ("allow = ['execute(python3.12 *)']", "everything"),
+        ("allow = ['execute(*)']", "everything"),
+        ("allow = ['write(~/**)']", "everything"),
+    ] {
+        let warnings = gate(config).unwrap().warnings(Some(&["shell"]));
+        assert_eq!(warnings.len(), usize::from(!says.is_empty()), "{config}: {warnings:?}");
+        assert!(
+            warnings.iter().all(|found| format!("{} {}", found.problem, found.fix).contains(says)),
+            "{warnings:?}"
+        );
     }
 }

@@ -1,6 +1,7 @@
 //! `fetch`: an HTTP GET, with each redirect judged before it is followed.
 
 use std::error::Error;
+use std::net::SocketAddr;
 use std::time::Duration;
 
 use reqwest::header::LOCATION;
@@ -27,7 +28,7 @@ impl Tool for Fetch {
 
     fn effects(&self, call: &ToolCall, _: &Workspace) -> Result<Option<Vec<Effect>>, EffectError> {
         let (_, host) = parse_url(call.text("url").unwrap_or_default())?;
-        Ok(Some(vec![Effect::Connect(host)]))
+        Ok(Some(vec![Effect::Connect(host.fenced())]))
     }
 
     async fn run(&self, approved: Approved, context: &Context<'_>) -> Output {
@@ -47,7 +48,9 @@ impl Fetch {
         let (mut url, _) =
             parse_url(call.text("url").unwrap_or_default()).map_err(|error| error.to_string())?;
         for _ in 0..=MAX_REDIRECTS {
-            let response = self.request(&url).await.map_err(|error| explain(&error))?;
+            let (_, host) = parse_url(url.as_str()).map_err(|error| error.to_string())?;
+            let addresses = context.addresses(&host).await?;
+            let response = self.request(&url, &addresses).await.map_err(|error| explain(&error))?;
             let location =
                 response.headers().get(LOCATION).filter(|_| response.status().is_redirection());
             let Some(location) = location else { return read(response).await };
@@ -63,10 +66,13 @@ impl Fetch {
         Err(format!("Gave up after {MAX_REDIRECTS} redirects."))
     }
 
-    async fn request(&self, url: &Url) -> reqwest::Result<Response> {
+    async fn request(&self, url: &Url, addresses: &[SocketAddr]) -> reqwest::Result<Response> {
         let mut client = Client::builder()
             .user_agent(concat!("tenter/", env!("CARGO_PKG_VERSION")))
             .redirect(redirect::Policy::none())
+            // A proxy, or a second look-up, could lead somewhere that was not judged.
+            .no_proxy()
+            .resolve_to_addrs(url.host_str().unwrap_or_default(), addresses)
             .timeout(self.timeout);
         if url.scheme() == "http" {
             // Loading the system's certificates is slow, and fails where there are none.

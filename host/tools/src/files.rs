@@ -105,6 +105,21 @@ impl Tool for EditFile {
     }
 }
 
+/// What the file that a `write_file` or `edit_file` call names holds now, and would hold after it.
+///
+/// This is for the person who is asked, and is not judged by the gate. `None` for any other call.
+pub fn preview(call: &ToolCall, workspace: &Workspace) -> Option<(String, String)> {
+    let path = workspace.resolve(call.text("path")?).ok()?;
+    let bytes = read_past(&Spot { root: workspace.root(), path: &path.resolved }, MAX_EDIT_BYTES);
+    let before = String::from_utf8_lossy(&bytes.unwrap_or_default()).into_owned();
+    let after = match &*call.name {
+        "write_file" => call.text("content")?.to_owned(),
+        "edit_file" => edited(&before, call.text("old")?, call.text("new")?).ok()?,
+        _ => return None,
+    };
+    Some((before, after))
+}
+
 /// Reads a file, or one byte more than `limit` of it.
 pub(crate) fn read_past(spot: &Spot<'_>, limit: usize) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();

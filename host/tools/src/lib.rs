@@ -18,6 +18,8 @@ use serde::Deserialize;
 use serde_json::{Map, json};
 use tenter_engine::{Config, ConfigError, Definition, Tool};
 
+pub use files::preview;
+
 /// The most of a file, a page or a command's output that a tool holds on to.
 const OUTPUT_BYTES: usize = 256 * 1024;
 

@@ -19,7 +19,7 @@ use tokio::time::timeout;
 
 use crate::{OUTPUT_BYTES, definition};
 
-/// Each of these would have bash run or mean something other than the text that was judged.
+/// Each of these would have bash, or a program that the gate knows, run or mean something other than the text that was judged.
 const STEERS_BASH: &[&str] = &[
     "BASH_ENV",
     "ENV",
@@ -29,6 +29,9 @@ const STEERS_BASH: &[&str] = &[
     "GLOBIGNORE",
     "POSIXLY_CORRECT",
     "BASH_COMPAT",
+    "PS4",
+    "RIPGREP_CONFIG_PATH",
+    "LC_ALL",
 ];
 /// How long to wait for output from a process that has left the group and still holds the pipe.
 const DRAIN: Duration = Duration::from_millis(200);
@@ -75,6 +78,9 @@ impl Shell {
             .env_clear()
             .envs(inherited)
             .env("PWD", folder)
+            // A glob's matches were judged in this order.
+            .env("LC_COLLATE", "C")
+            .envs(env::var_os("LC_ALL").map(|locale| ("LANG", locale)))
             .stdin(Stdio::null())
             .stdout(writer.try_clone()?)
             .stderr(writer)

@@ -15,6 +15,7 @@ use crate::state::assistant;
 /// How often the model is asked to name the next stage.
 const MAX_CHOICES: u32 = 3;
 
+#[expect(clippy::large_enum_variant, reason = "there is one at a time")]
 enum Sequel {
     /// The run goes on, after this event.
     More(Option<Event>),

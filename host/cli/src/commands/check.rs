@@ -6,26 +6,35 @@ use tenter_engine::{Config, PluginInfo};
 use crate::args::Options;
 use crate::failure::{Exit, Failure};
 use crate::setup;
-use crate::terminal::{GOOD, name_of, one_line, print, print_json};
+use crate::terminal::{GOOD, WARY, name_of, one_line, print, print_json};
+use crate::trust::is_trusted;
 
 pub(crate) async fn check(options: &Options) -> Result<Exit, Failure> {
     let config = Config::read(options.config_path())?;
     let (engine, facts) = setup::dry(&config).await?;
     let path = config.path().display().to_string();
     let tools: Vec<&str> = engine.tool_names().collect();
-    let warnings: Vec<String> = Vec::new();
+    let warnings: Vec<String> = engine.warnings().iter().map(ToString::to_string).collect();
+    let trusted = is_trusted(options, &config);
 
     if options.json {
         let plugins: Vec<_> = engine.plugins().collect();
         print_json(
-            &json!({ "config": path, "model": facts.model, "plugins": plugins, "tools": tools, "warnings": warnings }),
+            &json!({ "config": path, "model": facts.model, "plugins": plugins, "tools": tools, "trusted": trusted, "warnings": warnings }),
         );
     } else {
         let mut text: String = engine.plugins().map(describe).collect();
         let model = facts.model.as_deref().unwrap_or("none, and `tenter run` needs one");
         text += &format!("model: {}\n", one_line(model));
         text += &format!("tools: {}\n", tools.join(", "));
-        text.extend(warnings.iter().map(|warning| format!("warning: {warning}\n")));
+        text.extend(
+            warnings
+                .iter()
+                .map(|warning| format!("{WARY}warning:{WARY:#} {}\n", one_line(warning))),
+        );
+        if !trusted {
+            text += "not trusted yet: read it, then run `tenter trust`\n";
+        }
         print(&format!("{text}{GOOD}ok:{GOOD:#} {}\n", one_line(&path)));
     }
     Ok(Exit::Done)

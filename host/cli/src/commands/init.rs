@@ -5,10 +5,12 @@ use std::io::{ErrorKind, Write};
 
 use anyhow::anyhow;
 use serde_json::json;
+use tenter_engine::Config;
 
 use crate::args::Options;
 use crate::failure::{Exit, Failure};
 use crate::terminal::{one_line, print, print_json};
+use crate::trust::trust;
 
 const STARTER: &str = include_str!("../../assets/starter.toml");
 
@@ -23,12 +25,13 @@ pub(crate) fn init(options: &Options) -> Result<Exit, Failure> {
             _ => Failure::failed(anyhow!("{shown} cannot be written: {error}")),
         },
     )?;
+    trust(&Config::parse(&path, STARTER)?)?;
     if options.json {
         print_json(&json!({ "config": shown }));
     } else {
         let shown = one_line(&shown);
         print(&format!(
-            "Wrote {shown}, with the plugins git-guard and redact.\nName your model in it, then run `tenter check`.\n"
+            "Wrote {shown}, with the plugins git-guard and redact.\nName your model in it, then run `tenter check` and `tenter trust`.\n"
         ));
     }
     Ok(Exit::Done)

@@ -7,6 +7,7 @@ mod explain;
 mod init;
 mod log;
 mod run;
+mod trust;
 
 pub(crate) use build::build;
 pub(crate) use check::check;
@@ -15,3 +16,4 @@ pub(crate) use explain::explain;
 pub(crate) use init::init;
 pub(crate) use log::log;
 pub(crate) use run::{Start, run};
+pub(crate) use trust::trust;

@@ -10,6 +10,7 @@ use crate::args::{Options, Work};
 use crate::failure::{Exit, Failure};
 use crate::snapshots::FileSnapshots;
 use crate::terminal::{Console, Transcript, print_json};
+use crate::trust::trusted_config;
 use crate::{setup, signals};
 
 #[derive(Clone, Copy)]
@@ -24,7 +25,7 @@ pub(crate) async fn run(options: &Options, work: &Work, start: Start<'_>) -> Res
     {
         return Err(Failure::unusable(anyhow!("the prompt is blank")));
     }
-    let config = Config::read(options.config_path())?;
+    let config = trusted_config(options)?;
     let questions = Questions::default();
     let builder = setup::builder(&config, &questions, Vec::new())?;
     converse(options, work, &config, builder, questions, start).await
@@ -43,7 +44,7 @@ pub(super) async fn converse(
     let engine = builder.build().await?;
     let agent = Agent::new(config, &engine, model)?;
 
-    let console = Console::at_terminal(&questions);
+    let console = Console::at_terminal(&questions, engine.workspace());
     let watcher = console.as_ref().map(Console::watcher);
     let (as_json, transcript) = (options.json, Mutex::new(Transcript::live(&engine)));
     let mut run_options = RunOptions::default().front_end("cli").on_event(move |timed| {

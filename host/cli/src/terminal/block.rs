@@ -6,10 +6,10 @@ use anstyle::Style;
 use serde_json::Value;
 use tenter_engine::{
     Arguments, CallResult, Decision, Level, Mode, RuledEffect, Said, Status, Step, ToolCall,
-    Verdict,
+    Verdict, Workspace,
 };
 
-use super::{BAD, BOLD, DIM, GOOD, WARY, name_of, one_line, safe};
+use super::{BAD, BOLD, DIM, GOOD, WARY, diff, name_of, one_line, safe};
 
 const MAX_CHARS: usize = 200;
 const RESULT_LINES: usize = 6;
@@ -42,16 +42,35 @@ impl Block {
         );
     }
 
-    /// Every argument in full, for a person who has to approve them.
-    pub(super) fn arguments(&mut self, call: &ToolCall) {
-        for (key, value) in &call.arguments {
-            let value = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+    /// Every argument in full, for a person who has to approve them. Text for a file is shown as
+    /// what it changes there, and so is whatever a plugin rewrote.
+    pub(super) fn arguments(&mut self, decision: &Decision, workspace: &Workspace) {
+        let (call, change) = (&decision.call, tenter_tools::preview(&decision.call, workspace));
+        let is_in_diff = |key: &str| change.is_some() && matches!(key, "content" | "old" | "new");
+        for (key, value) in call.arguments.iter().filter(|(key, _)| !is_in_diff(key)) {
+            let value = as_text(value);
             if value.contains('\n') {
                 let _ = writeln!(self.text, "  {}:", one_line(key));
                 value.split('\n').for_each(|line| self.quoted(&safe(line), Style::new()));
             } else {
                 let _ = writeln!(self.text, "  {}: {}", one_line(key), one_line(&value));
             }
+        }
+        if let Some((old, new)) = &change {
+            let _ = write!(self.text, "  changes:\n{}", diff(old, new));
+        }
+        let Some(proposed) = &decision.proposed else { return };
+        let removed = proposed.keys().filter(|key| !call.arguments.contains_key(*key));
+        for key in call
+            .arguments
+            .keys()
+            .chain(removed)
+            .filter(|key| proposed.get(*key) != call.arguments.get(*key))
+        {
+            let [old, new] = [proposed, &call.arguments]
+                .map(|arguments| arguments.get(key).map(as_text).unwrap_or_default());
+            let _ =
+                write!(self.text, "  a plugin rewrote `{}`:\n{}", one_line(key), diff(&old, &new));
         }
     }
 
@@ -150,6 +169,10 @@ impl Block {
     fn quoted(&mut self, line: &str, style: Style) {
         let _ = writeln!(self.text, "    {DIM}│{DIM:#} {style}{line}{style:#}");
     }
+}
+
+fn as_text(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }
 
 fn style_of(verdict: Verdict) -> Style {

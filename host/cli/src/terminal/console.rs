@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::io::{self, IsTerminal};
 
 use tenter_agent::{Handle, Questions};
-use tenter_engine::{Closing, Event, Inquiry};
+use tenter_engine::{Closing, Event, Inquiry, Workspace};
 use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
 
 use super::dialog::{Dialog, is_bare_answer};
@@ -18,16 +18,18 @@ enum Notice {
 
 pub(crate) struct Console {
     questions: Questions,
+    workspace: Workspace,
     notify: UnboundedSender<Notice>,
     notices: UnboundedReceiver<Notice>,
 }
 
 impl Console {
     /// `None` if there is no one to ask. Piped input is never taken for a yes.
-    pub(crate) fn at_terminal(questions: &Questions) -> Option<Self> {
+    pub(crate) fn at_terminal(questions: &Questions, workspace: &Workspace) -> Option<Self> {
         let (notify, notices) = mpsc::unbounded_channel();
         (io::stdin().is_terminal() && io::stderr().is_terminal()).then(|| Self {
             questions: questions.clone(),
+            workspace: workspace.clone(),
             notify,
             notices,
         })
@@ -69,7 +71,8 @@ impl Console {
                         "\n{DIM}a question is waiting; finish your line first{DIM:#}\n"
                     ));
                 } else {
-                    dialog = waiting.pop_front().map(|inquiry| Dialog::open(*inquiry));
+                    dialog =
+                        waiting.pop_front().map(|inquiry| Dialog::open(*inquiry, &self.workspace));
                 }
             }
             tokio::select! {

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use tenter_agent::{Questions, Response};
-use tenter_engine::{Answer, Asked, Decision, Inquiry, Question};
+use tenter_engine::{Answer, Asked, Decision, Inquiry, Question, Workspace};
 
 use super::{BOLD, Block, DIM, WARY, eprint, one_line};
 
@@ -13,9 +13,9 @@ pub(super) struct Dialog {
 }
 
 impl Dialog {
-    pub(super) fn open(inquiry: Inquiry) -> Self {
+    pub(super) fn open(inquiry: Inquiry, workspace: &Workspace) -> Self {
         match &inquiry.asked {
-            Asked::Approval(decision) => show_call(decision),
+            Asked::Approval(decision) => show_call(decision, workspace),
             Asked::Questions(questions) => questions.iter().take(1).for_each(show_question),
             _ => {}
         }
@@ -51,7 +51,9 @@ impl Dialog {
 
     fn take(&mut self, line: &str) -> Result<Option<Response>, String> {
         let Some(question) = self.question() else {
-            let answer = approval(line).ok_or("that is not one of the answers")?;
+            let answer = approval(line)
+                .filter(|answer| *answer != Answer::ForRun || self.is_rememberable())
+                .ok_or("that is not one of the answers")?;
             return Ok(Some(Response::Approval(answer)));
         };
         let answer = choices(question, line);
@@ -67,8 +69,15 @@ impl Dialog {
         }
     }
 
+    fn is_rememberable(&self) -> bool {
+        matches!(&self.inquiry.asked, Asked::Approval(decision) if decision.rememberable)
+    }
+
     fn prompt(&self) {
         let words = match self.question() {
+            None if self.is_rememberable() => {
+                "[y]es, [a]lways in this run, [n]o, or no and a message for the model"
+            }
             None => "[y]es, [n]o, or no and a message for the model",
             Some(question) if question.options.is_empty() => "Your answer",
             Some(question) if !is_numbered(question) => "Your choice, as it is listed",
@@ -84,14 +93,15 @@ impl Dialog {
     }
 }
 
-fn show_call(decision: &Decision) {
+fn show_call(decision: &Decision, workspace: &Workspace) {
     let mut block = Block::new([]);
-    block.arguments(&decision.call);
+    block.arguments(decision, workspace);
     block.effects(&decision.effects);
     eprint(&format!(
-        "\n{BOLD}Run this `{}` call?{BOLD:#}\n{}",
+        "\n{BOLD}Run this `{}` call?{BOLD:#}\n{}  because: {}\n",
         one_line(&decision.call.name),
-        block.take()
+        block.take(),
+        one_line(&decision.reason),
     ));
 }
 
@@ -113,6 +123,7 @@ fn approval(line: &str) -> Option<Answer> {
     let (word, message) = line.split_once([' ', ',', ':']).unwrap_or((line, ""));
     match (&*word.to_lowercase(), message.trim()) {
         ("y" | "yes", "") => Some(Answer::Once),
+        ("a" | "always", "") => Some(Answer::ForRun),
         ("n" | "no", "") => Some(Answer::No(None)),
         ("n" | "no", message) => Some(Answer::No(Some(message.to_owned()))),
         _ => None,

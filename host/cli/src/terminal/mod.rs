@@ -3,6 +3,7 @@
 mod block;
 mod console;
 mod dialog;
+mod diff;
 mod escape;
 mod keyboard;
 mod progress;
@@ -15,6 +16,7 @@ use serde::Serialize;
 
 pub(crate) use block::{Block, shortened_to};
 pub(crate) use console::Console;
+pub(crate) use diff::diff;
 pub(crate) use escape::{one_line, safe};
 pub(crate) use progress::compile_progress;
 pub(crate) use transcript::Transcript;
@@ -34,6 +36,13 @@ pub(crate) fn print(text: &str) {
 /// The same for stderr.
 fn eprint(text: &str) {
     let _ = anstream::stderr().write_all(text.as_bytes());
+}
+
+/// Asks a question at the terminal, before any run has begun.
+pub(crate) fn confirm(question: &str) -> bool {
+    eprint(&format!("{question} {BOLD}[y/N]{BOLD:#} "));
+    let mut line = String::new();
+    io::stdin().read_line(&mut line).is_ok() && matches!(&*line.trim().to_lowercase(), "y" | "yes")
 }
 
 /// Writes one line of JSON to stdout.

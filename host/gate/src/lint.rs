@@ -1,0 +1,164 @@
+//! Rules that are valid, and most likely not what was meant.
+
+use tenter_core::{ResolvedPath, Verdict, closest};
+
+use crate::command::CommandPattern;
+use crate::path::PathPattern;
+use crate::rule::{Flaw, Pattern, Rule};
+use crate::{Gate, RuleError};
+
+/// With any further words, each of these runs whatever code it is handed.
+const RUN_ANYTHING: &[&str] = &[
+    "python",
+    "node",
+    "deno",
+    "bun",
+    "perl",
+    "ruby",
+    "php",
+    "lua",
+    "bash",
+    "sh",
+    "zsh",
+    "npx",
+    "uvx",
+    "git",
+    "make",
+    "docker",
+    "ssh",
+    "npm",
+    "pip",
+    "cargo",
+    "go",
+    "uv",
+    "python -c",
+    "python -m",
+    "node -e",
+    "perl -e",
+    "ruby -e",
+    "uv run",
+    "npm exec",
+    "pnpm exec",
+    "pnpm dlx",
+    "docker run",
+    "git config",
+];
+
+impl Gate {
+    /// Each rule that can never match, that another wholly shadows, or that allows far more than it seems to.
+    ///
+    /// `tools` are the names of all tools, unless some are not known yet.
+    pub fn warnings(&self, tools: Option<&[&str]>) -> Vec<RuleError> {
+        let flaws = self.rules.iter().enumerate().filter_map(|(index, rule)| {
+            let flaw = match &rule.pattern {
+                Pattern::Read(pattern) => self.odd_path(pattern, rule.verdict, false),
+                Pattern::Write(pattern) => self.odd_path(pattern, rule.verdict, true),
+                Pattern::Execute(pattern) => odd_command(pattern, rule.verdict),
+                Pattern::Call(_) => tools.and_then(|tools| no_such_tool(rule, tools)),
+                Pattern::Connect(_) => None,
+            };
+            Some(flaw.or_else(|| self.shadowed(index))?.at(&rule.text))
+        });
+        let mut warnings: Vec<RuleError> = flaws.collect();
+        warnings.sort_by_key(|warning| warning.span.start);
+        warnings
+    }
+
+    fn shadowed(&self, index: usize) -> Option<Flaw> {
+        let rule = &self.rules[index];
+        let shadows = |(at, other): &(usize, &Rule)| {
+            covers(other, rule)
+                && (*at < index || other.verdict == rule.verdict && !covers(rule, other))
+        };
+        let (_, other) = self.rules.iter().enumerate().find(shadows)?;
+        Some(match other.verdict == rule.verdict {
+            true => Flaw::new(format!("adds nothing to the {}", other.basis()), "remove it"),
+            false => Flaw::new(
+                format!("never decides, since the {} {} covers it", other.verdict, other.basis()),
+                "the strictest rule wins, so narrow that one",
+            ),
+        })
+    }
+
+    fn odd_path(&self, pattern: &PathPattern, verdict: Verdict, writes: bool) -> Option<Flaw> {
+        let base = ResolvedPath::new(String::new(), pattern.base.clone(), pattern.base.clone());
+        let is_whole = pattern.parts == ["**"];
+        let holds_home =
+            self.places.home.as_ref().is_some_and(|home| home.starts_with(&pattern.base));
+        Some(match (verdict, &pattern.real_base) {
+            (Verdict::Allow, Some(real)) => Flaw::new(
+                "can never match, since it passes a symlink and an allow sees only where that leads",
+                format!("name {}", real.display()),
+            ),
+            (Verdict::Allow, _) if writes && self.is_protected(&base) => {
+                Flaw::new("can never match, since Tenter's own files are protected", "remove it")
+            }
+            (Verdict::Allow, _) if writes && is_whole && holds_home => Flaw::new(
+                "amounts to allowing everything, since start-up files can be written",
+                "name the folders that are needed",
+            ),
+            _ if pattern.parts.is_empty()
+                && self.files.is_folder(&pattern.base)
+                && pattern.base != self.places.workspace =>
+            {
+                Flaw::new("covers the folder, and none of the files in it", "end it in `/**`")
+            }
+            _ => return None,
+        })
+    }
+}
+
+fn covers(rule: &Rule, other: &Rule) -> bool {
+    match (&rule.pattern, &other.pattern) {
+        (Pattern::Read(one), Pattern::Read(another))
+        | (Pattern::Write(one), Pattern::Write(another)) => one.covers(another),
+        (Pattern::Execute(one), Pattern::Execute(another)) => one.covers(another),
+        (Pattern::Connect(one), Pattern::Connect(another)) => one.covers(another),
+        (Pattern::Call(one), Pattern::Call(another)) => one.is_match(another.glob().glob()),
+        _ => false,
+    }
+}
+
+fn odd_command(pattern: &CommandPattern, verdict: Verdict) -> Option<Flaw> {
+    let program =
+        pattern.words.first().map_or("", |program| program.rsplit('/').next().unwrap_or(program));
+    let unversioned = program.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
+    let line = [unversioned]
+        .into_iter()
+        .chain(pattern.words.iter().skip(1).map(String::as_str))
+        .collect::<Vec<_>>()
+        .join(" ");
+    let is_followed = matches!(program, "cd" | "timeout" | "exit")
+        || line.starts_with("sh -c")
+        || line.starts_with("bash -c");
+    Some(if is_followed {
+        Flaw::new(
+            "can never match, since that command is followed and is no effect itself",
+            "write a rule for what it runs",
+        )
+    } else if program.contains('=') || pattern.words.iter().any(|word| word.starts_with(['$', '~']))
+    {
+        Flaw::new(
+            "can never match, since rules see words with no assignment, variable or `~`",
+            "write the words as the program gets them",
+        )
+    } else if verdict == Verdict::Allow
+        && pattern.open
+        && (pattern.words.is_empty() || RUN_ANYTHING.contains(&&*line))
+    {
+        Flaw::new(
+            "amounts to allowing everything, since it can run any code",
+            "name the script or the subcommand",
+        )
+    } else {
+        return None;
+    })
+}
+
+fn no_such_tool(rule: &Rule, tools: &[&str]) -> Option<Flaw> {
+    let Pattern::Call(pattern) = &rule.pattern else { return None };
+    let fix = closest(pattern.glob().glob(), tools.iter().copied())
+        .map_or("remove it".into(), |near| format!("did you mean `call({near})`?"));
+    (!tools.iter().any(|tool| pattern.is_match(tool)))
+        .then(|| Flaw::new("can never match, since there is no such tool", fix))
+}
