@@ -6,7 +6,7 @@ GUESTS = $(CARGO_TARGET_DIR)/guests
 WITH_WASM = CARGO_TARGET_DIR="$(GUESTS)" "$(CURDIR)/.ci/with-wasm"
 STOCK = budget git-guard pin-context redact require-tests text
 
-.PHONY: demo test lint build install stock check-install
+.PHONY: demo test lint build install stock fuzz check-install
 
 ## Watch plugins narrow, veto, fail to approve, and run out of fuel.
 demo: build
@@ -25,6 +25,7 @@ lint:
 	    (cd $$guests && cargo fmt --all --check && \
 	     $(WITH_WASM) cargo clippy --locked --target wasm32-unknown-unknown -- -D warnings) || exit 1; \
 	done
+	cd tests/fuzz && cargo fmt --check && cargo clippy --locked -- -D warnings
 
 build:
 	cargo build --workspace --locked
@@ -41,6 +42,17 @@ stock: build
 	    $(WITH_WASM) $(TENTER) plugin build guest-examples --out "$(GUESTS)/stock"
 	for name in $(STOCK); do cp "$(GUESTS)/stock/$$name.wasm" host/engine/stock/; done
 	cp "$(GUESTS)/stock/rogue.wasm" host/cli/assets/
+
+## Fuzz `shell` or `rules` with libFuzzer, as in `make fuzz TARGET=rules SECONDS=60`. It needs a C++ compiler.
+TARGET = shell
+SECONDS = 600
+FUZZ = $(CARGO_TARGET_DIR)/fuzz
+COVERAGE = level=4 inline-8bit-counters pc-table trace-compares
+fuzz:
+	mkdir -p "$(FUZZ)/$(TARGET)"
+	cd tests/fuzz && RUSTFLAGS="-Cpasses=sancov-module $(COVERAGE:%=-Cllvm-args=-sanitizer-coverage-%)" \
+	    cargo run --locked --release --target host-tuple --target-dir "$(FUZZ)" --bin $(TARGET) -- "$(FUZZ)/$(TARGET)" \
+	    -dict=words.dict -max_len=1024 -timeout=10 -max_total_time=$(SECONDS) -artifact_prefix="$(FUZZ)/"
 
 ## Install the last commit from git and from packaged crates, and use both outside the checkout.
 check-install:

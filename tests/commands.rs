@@ -62,6 +62,12 @@ fn a_mistake_stops_the_start_with_its_line_cause_and_fix() {
     for (config, line, words) in [
         ("[gate]\nallow = ['read(**)'\ndeny = []".into(), 3, "`,`"),
         ("provider = 'openai'".into(), 1, "in no table"),
+        ("[gate]\ndefault = “ask”".into(), 2, "curly quotes"),
+        ("[gate]\ndefault\u{a0}= 'ask'".into(), 2, "non-breaking"),
+        ("```toml\n[gate]".into(), 1, "Markdown"),
+        ("[Gate]".into(), 1, "did you mean `gate`?"),
+        ("[gate]\nDefault = 'ask'".into(), 2, "did you mean `default`?"),
+        ("[gate]\ndefault = ' Deny'".into(), 2, "did you mean `deny`?"),
         (format!("{plugin}[plugin]"), 4, "double brackets"),
         ("[[plugin]]\nname = 'p'\npath = 'redact'".into(), 3, "path = 'redact'"),
         ("[gate]\ndney = []".into(), 2, "did you mean `deny`?"),

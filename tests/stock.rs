@@ -155,7 +155,9 @@ fn pin_context_adds_its_text_to_each_stage_and_summary() {
         [model]\nprovider = 'script'\npath = '../replies.jsonl'\ncontext_tokens = 1000";
     for project in both_builds("pin-context", tables) {
         project.write("a", "x".repeat(4000));
-        let ran = project.play(&[calls(&[read("a")]), says("A summary."), says("Next.")]).ok();
+        let ran = project
+            .play(&[calls(&[read("a")]), calls(&[read("b")]), says("A summary."), says("Next.")])
+            .ok();
         assert_eq!(ran.all("compacted")[0]["summary"], "A summary.\n\nNever push.");
         let pinned = ran
             .all("stage_entered")

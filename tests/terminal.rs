@@ -126,3 +126,41 @@ fn the_rest_of_a_half_typed_line_is_not_an_answer() {
     assert_has!(terminal.exits(0), "> be wary");
     assert!(!project.has("a"));
 }
+
+#[test]
+fn the_prompt_shows_what_a_write_and_a_rewrite_change() {
+    let editor = probe("editor", "may = ['modify']", "{ do = 'replace', with = 'draft=>final' }");
+    let project = Project::new(&editor);
+    project.write("a", "same\nold\n");
+    let mut terminal = start(&project, &[write("a", "same\ndraft\u{7}\n")]);
+    terminal.expect("Run this");
+    let prompt = terminal.expect("message for the model");
+    assert_has!(
+        prompt,
+        "  same\n    - old\n    + final\\u{7}\n",
+        "a plugin rewrote `content`",
+        "- draft",
+        "because: write(a)"
+    );
+    assert_lacks!(prompt, "[a]lways");
+}
+
+#[test]
+fn always_covers_the_same_effects_through_a_resume_and_no_others() {
+    let project = Project::new("");
+    let rounds = [
+        calls(&[write("a", "1"), write("a", "2"), write("b", "3")]),
+        says("Done."),
+        calls(&[write("a", "4")]),
+    ];
+    project.script(&rounds);
+    let mut terminal = Terminal::start(project.command(&["run", "Go."]));
+    terminal.expect("[a]lways");
+    terminal.type_line("a");
+    assert_has!(terminal.expect(ASKS), "allowed it for this run", "write(b)");
+    terminal.type_line("n");
+    terminal.exits(0);
+    assert_eq!(project.read("a"), "2");
+    project.resume(&["More."]).ok();
+    assert_eq!(project.read("a"), "4");
+}

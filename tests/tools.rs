@@ -103,7 +103,7 @@ fn each_redirect_of_a_fetch_meets_hooks_and_gate() {
     };
     let both = allow(&[&first, &target]);
     for (config, words, reached) in [
-        (allow(&[&first]), "no one to ask", 0),
+        (allow(&[&first]), "needs a rule that names it", 0),
         (probe("p", "", "{ when = 'moved', do = 'cancel' }") + &both, "second look", 0),
         (both, "the page", 1),
     ] {
