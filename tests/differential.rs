@@ -110,6 +110,10 @@ const SIMPLE: &[&str] = &[
     "{one,W}",
     "cat <<E O\nW\nE\n one",
     "two # ; one\n no",
+    "cat <<E\nE\\\n\none\nE\n no",
+    "cat <<'a\\b'\na\\b\none\nab\n no",
+    "one {v}>out",
+    "cat <&-f.txt",
 ];
 const COMPOUND: &[&str] = &[
     "S; S",
@@ -183,7 +187,7 @@ fn stand_ins(top: &Path) {
         let rest = match *name {
             "no" => "exit 1".into(),
             "cat" => format!(
-                "for f; do [ -f \"$f\" ] && echo \"read|$({:?} -- \"$f\")\" >> \"$TOP/log\"; done; true",
+                "for f; do [ \"$f\" != - ] && [ -f \"$f\" ] && echo \"read|$({:?} -- \"$f\")\" >> \"$TOP/log\"; done; true",
                 find("realpath")
             ),
             _ if REAL.contains(name) => format!(

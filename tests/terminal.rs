@@ -139,8 +139,7 @@ fn the_prompt_shows_what_a_write_and_a_rewrite_change() {
         prompt,
         "  same\n    - old\n    + final\\u{7}\n",
         "a plugin rewrote `content`",
-        "- draft",
-        "because: write(a)"
+        "- draft"
     );
     assert_lacks!(prompt, "[a]lways");
 }

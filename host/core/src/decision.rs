@@ -75,7 +75,10 @@ impl fmt::Display for Basis {
             Self::Unknown => f.write_str("no rule can match what is not known"),
             Self::Protected => f.write_str("Tenter's own files are protected"),
             Self::Operand { path } => write!(f, "it is handed `{path}`, which is guarded"),
-            Self::Beneath { path } => write!(f, "it would reach `{path}`, which is guarded"),
+            Self::Beneath { path } => write!(
+                f,
+                "it would reach `{path}`, which is guarded; leave that out, or name a narrower path"
+            ),
             Self::Vast => f.write_str("it holds too many files to check; name a narrower folder"),
             Self::Local => f.write_str("a local address needs a rule that names it"),
             Self::Remembered => f.write_str("the user allowed it for this run"),

@@ -100,7 +100,9 @@ pub struct Sweep {
     pub except_folders: Vec<String>,
     /// It leaves out names that start with a dot.
     pub skips_hidden: bool,
-    /// It leaves out what ignore files name.
+    /// It leaves out what git ignores.
+    pub skips_git_ignored: bool,
+    /// And what `.ignore` and `.rgignore` name.
     pub skips_ignored: bool,
     /// It follows symlinks.
     pub follows_links: bool,
@@ -135,12 +137,15 @@ pub struct Command {
     /// The files that its arguments would name, should the program take them as paths.
     #[serde(skip)]
     pub operands: Vec<ResolvedPath>,
+    /// It is known to change none of those.
+    #[serde(skip)]
+    pub only_reads: bool,
 }
 
 impl Command {
     /// Running `argv` in `cwd`.
     pub fn new(argv: Vec<String>, cwd: impl Into<String>) -> Self {
-        Self { argv, cwd: cwd.into(), spans: Vec::new(), operands: Vec::new() }
+        Self { argv, cwd: cwd.into(), spans: Vec::new(), operands: Vec::new(), only_reads: false }
     }
 }
 

@@ -18,7 +18,8 @@ impl Workspace {
         let takes_all = only.is_empty() && except.is_empty();
 
         let mut walk = WalkBuilder::new(start);
-        walk.standard_filters(sweep.skips_ignored)
+        walk.standard_filters(sweep.skips_git_ignored)
+            .ignore(sweep.skips_ignored)
             .hidden(sweep.skips_hidden)
             .follow_links(sweep.follows_links);
         if sweep.skips_ignored {

@@ -33,7 +33,20 @@ impl Config {
             .map_err(|error| {
                 let missing = error.kind() == io::ErrorKind::NotFound;
                 let error = unread.error(None, format!("cannot be read: {error}"));
-                if missing {
+                let above = || {
+                    std::env::current_dir()
+                        .ok()?
+                        .ancestors()
+                        .skip(1)
+                        .find(|folder| folder.join("tenter.toml").is_file())
+                        .map(Path::to_owned)
+                };
+                if missing && let Some(folder) = above() {
+                    error.fix(format!(
+                        "{} has one; work from there, or run `tenter init` here",
+                        folder.display()
+                    ))
+                } else if missing {
                     error.fix("run `tenter init` to write one, or name another with `--config`")
                 } else {
                     error

@@ -69,6 +69,9 @@ fn has_option(arguments: &[String], option: &str) -> bool {
             let name = word.split_once('=').map_or(&**word, |(name, _)| name);
             word == option || name.len() > 2 && option.starts_with(name) && !option.contains('=')
         })
+    } else if option.len() > 5 {
+        // A word, as `find` has them, and no cluster of letters.
+        arguments.iter().any(|word| word == option)
     } else {
         let clusters =
             || arguments.iter().filter(|word| is_option(word) && !word.starts_with("--"));
@@ -103,7 +106,7 @@ fn leads_with(arguments: &[String], operands: &[&str], open: bool) -> bool {
         {
             readings.push(count + 1);
         }
-        after_option = is_option(word) && !word.contains('=');
+        after_option = is_option(word) && !word.contains('=') && !word.starts_with("--no-");
     }
     readings.contains(&operands.len())
 }

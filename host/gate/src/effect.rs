@@ -6,9 +6,9 @@ use tenter_core::{Basis, Command, Effect, ResolvedPath, RuledEffect, Verdict};
 
 use crate::Gate;
 use crate::path::{beneath, spellings};
-use crate::rule::Pattern;
+use crate::rule::{Pattern, Rule};
 
-/// A recursive access to more than this asks, rather than keep the call waiting.
+/// A call that reaches more than this asks, rather than keep the call waiting.
 const MAX_BENEATH: usize = 500_000;
 
 impl Gate {
@@ -29,7 +29,12 @@ impl Gate {
     }
 
     /// Judges an effect with all that lies beneath it.
-    pub(crate) fn rule_whole(&self, effect: &Effect, reads_private: &mut bool) -> RuledEffect {
+    pub(crate) fn rule_whole(
+        &self,
+        effect: &Effect,
+        reads_private: &mut bool,
+        walked: &mut usize,
+    ) -> RuledEffect {
         let mut ruled = self.rule_effect(effect);
         *reads_private |= self.reaches_private(effect);
         let (top, same_access): (_, fn(ResolvedPath) -> Effect) = match effect {
@@ -41,8 +46,9 @@ impl Gate {
             return ruled;
         }
         let mut guarded = None;
-        for (count, path) in self.files.beneath(top).enumerate() {
-            if count == MAX_BENEATH {
+        for path in self.files.beneath(top) {
+            *walked += 1;
+            if *walked > MAX_BENEATH {
                 *reads_private |= !self.private.is_empty();
                 guarded.get_or_insert(Basis::Vast);
                 break;
@@ -89,6 +95,11 @@ impl Gate {
                     (Verdict::Deny, Basis::Local)
                 }
             }
+            Effect::Execute(command)
+                if command.operands.iter().any(|path| lies_in(path, &self.places.closed)) =>
+            {
+                (Verdict::Deny, Basis::Protected)
+            }
             Effect::Execute(command) => match by_rules(default) {
                 (Verdict::Allow, _) if let Some(path) = self.guarded_operand(command) => {
                     (Verdict::Ask, Basis::Operand { path: path.shown.clone() })
@@ -107,10 +118,13 @@ impl Gate {
     /// An argument that could not be read or written unasked. The program might do either.
     fn guarded_operand<'a>(&self, command: &'a Command) -> Option<&'a ResolvedPath> {
         command.operands.iter().find(|path| {
-            self.is_protected(path)
-                || self.rules.iter().take_while(|rule| rule.verdict > Verdict::Allow).any(|rule| {
-                    matches!(&rule.pattern, Pattern::Read(pattern) | Pattern::Write(pattern) if pattern.matches(path))
-                })
+            let guards = |rule: &Rule| match &rule.pattern {
+                Pattern::Read(pattern) => pattern.matches(path),
+                Pattern::Write(pattern) => !command.only_reads && pattern.matches(path),
+                _ => false,
+            };
+            !command.only_reads && self.is_protected(path)
+                || self.rules.iter().take_while(|rule| rule.verdict > Verdict::Allow).any(guards)
         })
     }
 }

@@ -117,11 +117,12 @@ impl Gate {
     pub fn rule(&self, request: &Request) -> Ruling {
         let name = &request.call.name;
         let by_name = self.rules.iter().find(|rule| rule.matches_tool(name));
-        let mut reads_private = false;
+        let (mut reads_private, mut walked) = (false, 0);
         let mut effects: Vec<RuledEffect> = match (&request.effects, by_name) {
-            (Some(effects), _) => {
-                effects.iter().map(|effect| self.rule_whole(effect, &mut reads_private)).collect()
-            }
+            (Some(effects), _) => effects
+                .iter()
+                .map(|effect| self.rule_whole(effect, &mut reads_private, &mut walked))
+                .collect(),
             (None, by_name) => {
                 let effect = Effect::undeclared(name);
                 vec![match by_name {

@@ -57,7 +57,7 @@ impl Gate {
                 Pattern::Call(_) => tools.and_then(|tools| no_such_tool(rule, tools)),
                 Pattern::Connect(_) => None,
             };
-            Some(flaw.or_else(|| self.shadowed(index))?.at(&rule.text))
+            Some(flaw.or_else(|| self.shadowed(index)).or_else(|| mistyped(rule))?.at(&rule.text))
         });
         let mut warnings: Vec<RuleError> = flaws.collect();
         warnings.sort_by_key(|warning| warning.span.start);
@@ -161,4 +161,29 @@ fn no_such_tool(rule: &Rule, tools: &[&str]) -> Option<Flaw> {
         .map_or("remove it".into(), |near| format!("did you mean `call({near})`?"));
     (!tools.iter().any(|tool| pattern.is_match(tool)))
         .then(|| Flaw::new("can never match, since there is no such tool", fix))
+}
+
+fn mistyped(rule: &Rule) -> Option<Flaw> {
+    Some(match &rule.pattern {
+        _ if rule.text.get_ref().contains(", ") => {
+            Flaw::new("takes its comma literally", "write one rule for each")
+        }
+        Pattern::Read(path) | Pattern::Write(path)
+            if path.parts.iter().any(|part| part != "**" && part.contains("**")) =>
+        {
+            Flaw::new(
+                "has a `**` that stays in one folder",
+                "to cross folders it stands alone, as in `**/*.pem`",
+            )
+        }
+        Pattern::Execute(command)
+            if command.words.first().is_some_and(|program| program.contains(' ')) =>
+        {
+            Flaw::new("takes what is in quotes for one program's name", "remove the quotes")
+        }
+        Pattern::Execute(command) if rule.verdict > Verdict::Allow && !command.open => {
+            Flaw::new("misses that command with any further operand", "end it in ` *`")
+        }
+        _ => return None,
+    })
 }

@@ -96,9 +96,11 @@ impl PathPattern {
             let fits = |their: &str| {
                 their == part
                     || their != "**"
-                        && part
-                            .strip_prefix('*')
-                            .is_some_and(|end| is_literal(end) && their.ends_with(end))
+                        && part.split_once('*').is_some_and(|(start, end)| {
+                            is_literal(start)
+                                && is_literal(end)
+                                && their.strip_prefix(start).is_some_and(|rest| rest.ends_with(end))
+                        })
             };
             covered = (0..=theirs.len())
                 .map(|count| match part == "**" {

@@ -53,7 +53,7 @@ impl Dialog {
         let Some(question) = self.question() else {
             let answer = approval(line)
                 .filter(|answer| *answer != Answer::ForRun || self.is_rememberable())
-                .ok_or("that is not one of the answers")?;
+                .ok_or("answer `y` or `n`; a message goes after the `n`")?;
             return Ok(Some(Response::Approval(answer)));
         };
         let answer = choices(question, line);
@@ -76,7 +76,7 @@ impl Dialog {
     fn prompt(&self) {
         let words = match self.question() {
             None if self.is_rememberable() => {
-                "[y]es, [a]lways in this run, [n]o, or no and a message for the model"
+                "[y]es, [a]lways for exactly this in this run, [n]o, or no and a message for the model"
             }
             None => "[y]es, [n]o, or no and a message for the model",
             Some(question) if question.options.is_empty() => "Your answer",
@@ -98,11 +98,14 @@ fn show_call(decision: &Decision, workspace: &Workspace) {
     block.arguments(decision, workspace);
     block.effects(&decision.effects);
     eprint(&format!(
-        "\n{BOLD}Run this `{}` call?{BOLD:#}\n{}  because: {}\n",
+        "\n{BOLD}Run this `{}` call?{BOLD:#}\n{}",
         one_line(&decision.call.name),
         block.take(),
-        one_line(&decision.reason),
     ));
+    if !decision.effects.iter().any(|ruled| decision.reason.starts_with(&ruled.effect.to_string()))
+    {
+        eprint(&format!("  because: {}\n", one_line(&decision.reason)));
+    }
 }
 
 /// Marked as the model's, so that it cannot pose as an approval.

@@ -21,6 +21,8 @@ impl Analysis<'_> {
 
         // Bash expands the words first, then opens the files, then assigns.
         let mut words = Vec::new();
+        let echoes = command.word_or_name.as_ref().is_some_and(|name| name.value == "echo")
+            && !self.has_function("echo");
         for item in before().filter(|item| !matches!(item, Item::AssignmentWord(..))) {
             words.extend(self.item(item, source, at)?);
         }
@@ -28,7 +30,18 @@ impl Analysis<'_> {
             words.extend(self.words(program, source, at)?);
         }
         for item in after() {
-            words.extend(self.item(item, source, at)?);
+            words.extend(match item {
+                Item::Word(word) if echoes && only_tells_status(&word.value) => vec![Word {
+                    text: word.value.trim_matches('"').into(),
+                    known: true,
+                    span: None,
+                }],
+                _ => self.item(item, source, at)?,
+            });
+        }
+        // The parser takes the `--` of `time -- ls` for the program.
+        if words.first().is_some_and(|word| word.text == "--") {
+            self.unknown(&words.remove(0).text, "is no program")?;
         }
         let mut redirected = false;
         for item in before().chain(after()) {
@@ -38,6 +51,15 @@ impl Analysis<'_> {
             if words.iter().take(3).any(|word| is_shell(&word.text)) {
                 self.script_on_stdin(redirect, source, at)?;
             }
+        }
+        let names_a_descriptor = |word: &&Word| {
+            word.text.len() > 2
+                && word.text.starts_with('{')
+                && word.text.ends_with('}')
+                && !word.text.contains([' ', '"', ':'])
+        };
+        if let Some(word) = words.iter().find(names_a_descriptor).filter(|_| redirected) {
+            self.unknown(&word.text, "sets a variable if a redirect follows it")?;
         }
         for item in before() {
             if let Item::AssignmentWord(_, word) = item {
@@ -82,4 +104,12 @@ impl Analysis<'_> {
         };
         self.new_shell(&text, None, false, at)
     }
+}
+
+/// Such as `"exit: $?"`. To print a number is harmless whatever the number is.
+fn only_tells_status(word: &str) -> bool {
+    let rest = word.replace("$?", "").replace("${PIPESTATUS[0]}", "");
+    let inside = rest.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or(&rest);
+    rest.len() < word.len()
+        && inside.chars().all(|c| c.is_ascii_alphanumeric() || " :=-_.".contains(c))
 }

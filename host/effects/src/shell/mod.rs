@@ -8,6 +8,7 @@ mod builtins;
 mod command;
 mod files;
 mod folders;
+mod functions;
 mod glob;
 mod history;
 mod loops;
@@ -17,6 +18,7 @@ mod run;
 mod source;
 #[cfg(test)]
 mod tests;
+mod transfer;
 mod walk;
 mod word;
 
@@ -27,8 +29,8 @@ use std::path::Path;
 use tenter_core::Effect;
 
 use crate::{EffectError, Workspace};
-use builtins::Function;
 use folders::Folders;
+use functions::Function;
 use history::History;
 
 /// Linux refuses a longer argument, so `bash -c` could not be given it.

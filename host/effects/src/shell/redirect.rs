@@ -28,11 +28,17 @@ impl Analysis<'_> {
         source: &Source,
         at: &Folders,
     ) -> Walked {
+        if let IoRedirect::File(Some(10..), ..) = redirect
+            && self.shell.posix
+        {
+            self.unknown(
+                &redirect.to_string(),
+                "means different things to sh and bash; use `bash -c`",
+            )?;
+        }
         let (target, accesses): (_, &[Access]) = match redirect {
-            IoRedirect::HereDocument(_, document) if document.requires_expansion => {
-                return self.expanded_text(&document.doc.value, at);
-            }
-            IoRedirect::HereDocument(..) | IoRedirect::File(_, _, Target::Fd(_)) => return Ok(()),
+            IoRedirect::HereDocument(_, document) => return self.here_document(document, at),
+            IoRedirect::File(_, _, Target::Fd(_)) => return Ok(()),
             IoRedirect::HereString(_, word) => return self.word(word, source, at).map(drop),
             IoRedirect::File(_, _, Target::ProcessSubstitution(_, subshell)) => {
                 return self
@@ -44,6 +50,10 @@ impl Analysis<'_> {
                 let accesses: &[Access] = match kind {
                     // Once on another descriptor, the file can be reopened as `/dev/stdout`.
                     Kind::Read if fd.is_some_and(|fd| fd != 0) => &[Access::Read, Access::Write],
+                    // And on the input's, as `/dev/stdin`.
+                    Kind::Write | Kind::Append | Kind::Clobber if *fd == Some(0) => {
+                        &[Access::Read, Access::Write]
+                    }
                     Kind::ReadAndWrite => &[Access::Read, Access::Write],
                     Kind::Read | Kind::DuplicateInput => &[Access::Read],
                     Kind::Write | Kind::Append | Kind::Clobber | Kind::DuplicateOutput => {
@@ -59,18 +69,24 @@ impl Analysis<'_> {
             targets.push(self.word(target, source, at)?);
         }
         for target in targets.iter().filter(|target| target.known) {
-            if matches!(redirect, IoRedirect::File(_, _, Target::Duplicate(_))) {
-                match target.text.strip_suffix('-').unwrap_or(&target.text) {
-                    "0" => {
+            if let IoRedirect::File(fd, kind, Target::Duplicate(_)) = redirect {
+                let onto_input = fd.map_or(matches!(kind, Kind::DuplicateInput), |fd| fd == 0);
+                let name = target.text.strip_suffix('-').unwrap_or(&target.text);
+                match name.parse::<u32>() {
+                    _ if name.is_empty() => continue,
+                    Ok(from) if from == 0 || onto_input => {
                         return self
-                            .unknown(&redirect.to_string(), "turns the input into an output");
+                            .unknown(&redirect.to_string(), "mixes the input with an output");
                     }
-                    descriptor if descriptor.bytes().all(|byte| byte.is_ascii_digit()) => continue,
-                    // Bash expands such a word a second time.
-                    name if name
-                        .contains(['$', '`', '*', '?', '[', '{', '~', '\\', '"', '\'', '(']) =>
+                    Ok(_) if !name.starts_with('+') => continue,
+                    // Bash expands such a word a second time, and ends one at a leading `-`.
+                    _ if onto_input
+                        || name.starts_with('-')
+                        || name.contains([
+                            '$', '`', '*', '?', '[', '{', '~', '\\', '"', '\'', '(',
+                        ]) =>
                     {
-                        self.unknown(&redirect.to_string(), "is expanded twice; use `&>`")?;
+                        self.unknown(&redirect.to_string(), "is not a plain redirect; use `&>`")?;
                     }
                     _ => {}
                 }
@@ -82,5 +98,27 @@ impl Analysis<'_> {
             self.record(changes, &format!("> {}", target.text), others)?;
         }
         Ok(())
+    }
+
+    fn here_document(&mut self, document: &ast::IoHereDocument, at: &Folders) -> Walked {
+        let (spelling, body) = (&*document.here_end.value, &*document.doc.value);
+        let unquoted = |quote| spelling.strip_prefix(quote)?.strip_suffix(quote);
+        let tag =
+            unquoted('\'').or(unquoted('"')).or(spelling.strip_prefix('\\')).unwrap_or(spelling);
+        // Bash joins continued lines before it looks for the tag, and the parser does not.
+        let joins_tag = || {
+            body.ends_with("\\\n")
+                || body.replace("\\\n", "").lines().any(|line| line.trim_start_matches('\t') == tag)
+        };
+        if tag.is_empty()
+            || !tag.chars().all(|c| c.is_ascii_alphanumeric() || "_.-".contains(c))
+            || document.requires_expansion && joins_tag()
+        {
+            self.unknown(
+                body,
+                "may end at another line than it seems to; use a plain tag, such as 'END'",
+            )?;
+        }
+        if document.requires_expansion { self.expanded_text(body, at) } else { Ok(()) }
     }
 }

@@ -2,11 +2,11 @@
 
 use std::path::Path;
 
-use tenter_core::{Command, Effect, ResolvedPath};
+use tenter_core::{Command, Effect, ResolvedPath, Sweep};
 
 use super::folders::Folders;
 use super::history::{Change, Route, Use};
-use super::programs::{self, Act};
+use super::programs::{self, Access, Act};
 use super::word::Word;
 use super::{Analysis, Walked};
 use crate::parse_url;
@@ -21,13 +21,16 @@ impl Analysis<'_> {
         self.spend(line.len() / 16)?;
         let others = self.live_uses();
 
-        let is_standard = ["", "/bin", "/usr/bin"]
-            .contains(&program.text.rsplit_once('/').map_or("", |(folder, _)| folder));
+        let is_standard = program
+            .text
+            .rsplit_once('/')
+            .is_none_or(|(folder, _)| matches!(folder, "/bin" | "/usr/bin"));
         if !is_standard || !acts.iter().any(|act| matches!(act, Act::NeedsNoRule)) {
             command.spans = words.iter().map(|word| word.span.clone()).collect();
             command.cwd = self.workspace.show_folder(at.here())?;
             self.rely_on(Use::Operand(Route::new(at.here().to_owned())), &line)?;
-            if !is_standard || acts.iter().any(|act| matches!(act, Act::Opaque)) {
+            command.only_reads = is_standard && !acts.iter().any(|act| matches!(act, Act::Opaque));
+            if !command.only_reads || acts.iter().any(|act| matches!(act, Act::OpaqueReader)) {
                 command.operands = self.operands(&words[1..], at)?;
             }
             self.add(Effect::Execute(command))?;
@@ -37,10 +40,19 @@ impl Analysis<'_> {
         for act in acts {
             match act {
                 Act::NeedsNoRule => {}
-                Act::Opaque if at.lost => {
+                Act::Opaque | Act::OpaqueReader if at.lost => {
                     self.unknown(&line, "runs in a folder that is not known")?
                 }
-                Act::Opaque => {}
+                Act::Opaque | Act::OpaqueReader => {}
+                Act::OutsideRepository(_)
+                    if at.here().ancestors().any(|folder| {
+                        folder.join(".git/HEAD").exists() || folder.join(".git").is_file()
+                    }) => {}
+                Act::OutsideRepository(paths) => {
+                    paths.iter().try_for_each(|path| {
+                        self.access(&Access::ReadTree(Sweep::default()), path, at).map(drop)
+                    })?;
+                }
                 Act::Unknown(why) => self.unknown(&line, &why)?,
                 Act::Path(access, path) => changes.extend(self.access(&access, &path, at)?),
                 Act::Transfer(transfer) => changes.extend(self.transfer(&transfer, at)?),

@@ -20,7 +20,12 @@ fn options() -> ParserOptions {
 
 /// Parses a script. The inner error is the parser's complaint about it.
 pub(super) fn parse_script(text: &str) -> Walked<Result<ast::Program, String>> {
-    if substitution_starts(text).count() > MAX_SUBSTITUTIONS {
+    let is_flat = |at: &usize| {
+        text[at + 2..]
+            .trim_start_matches(|c: char| c.is_ascii_alphanumeric() || "_ ./-".contains(c))
+            .starts_with(')')
+    };
+    if substitution_starts(text).filter(|at| !is_flat(at)).count() > MAX_SUBSTITUTIONS {
         return Err(EffectError::TooComplex);
     }
     if (text.len() - text.trim_end_matches('\\').len()) % 2 == 1 {
@@ -33,6 +38,14 @@ pub(super) fn parse_script(text: &str) -> Walked<Result<ast::Program, String>> {
         Ok(tokens) => tokens,
         Err(error) => return Ok(Err(error.to_string())),
     };
+    // After `((`, the tokenizer takes `<<` for a shift, and so misses a here-document.
+    if tokens.windows(3).any(|three| {
+        matches!(three[0].to_str(), "<" | ">")
+            && three[1].to_str() == "("
+            && three[2].to_str() == "("
+    }) {
+        return Ok(Err("it has `((` after a redirect".into()));
+    }
     if nesting(&tokens) > MAX_NESTING {
         return Err(EffectError::TooComplex);
     }
@@ -52,7 +65,10 @@ pub(super) fn check_nesting(word: &str) -> Walked<&str> {
 pub(super) fn parse_word(text: &str, here_document: bool) -> Option<Vec<WordPieceWithSource>> {
     // Quoting can hide a closing bracket from any count short of a parse, so only openers count.
     let expansions = substitution_starts(text).next().map_or("", |first| &text[first..]);
-    if expansions.matches(['(', '{', '[']).count() > MAX_NESTING {
+    // A subscript costs the parser many times more than any other level.
+    if expansions.matches(['(', '{', '[']).count() > MAX_NESTING
+        || expansions.matches('[').count() > 2
+    {
         return None;
     }
     let parse =
@@ -74,28 +90,39 @@ fn substitution_starts(text: &str) -> impl Iterator<Item = usize> {
 fn nesting(tokens: &[Token]) -> usize {
     let mut open: Vec<&str> = Vec::new();
     let mut deepest = 0;
-    let mut starts_command = true;
-    for token in tokens {
-        let is_operator = matches!(token, Token::Operator(..));
-        let text = token.to_str();
+    for (index, token) in tokens.iter().enumerate() {
+        let before = |back: usize| index.checked_sub(back).map(|at| &tokens[at]);
+        let follows = |back, words: &str| {
+            before(back).is_some_and(|token| words.split(' ').any(|word| word == token.to_str()))
+        };
+        let starts_command = before(1).is_none_or(|token| matches!(token, Token::Operator(..)));
         // An opener counts wherever a keyword could stand, a closer only where it surely is one.
-        match text {
+        let may_be_keyword = starts_command
+            || follows(1, "if then elif else while until do { ! time -p coproc } fi done esac ]]")
+            || follows(2, "function coproc for");
+        match token.to_str() {
             "(" => open.push(")"),
-            "{" => open.push("}"),
-            "[[" => open.push("]]"),
-            "if" => open.push("fi"),
-            "case" => open.push("esac"),
-            "for" | "while" | "until" => open.push("done"),
-            // These nest with no closer at all.
-            "coproc" => open.push(""),
-            "!" if open.contains(&"]]") => open.push(""),
-            _ if open.last() == Some(&text) && (is_operator || starts_command || text == "]]") => {
+            "{" if may_be_keyword => open.push("}"),
+            "[[" if may_be_keyword => open.push("]]"),
+            "if" if may_be_keyword => open.push("fi"),
+            "case" if may_be_keyword => open.push("esac"),
+            "for" | "while" | "until" if may_be_keyword => open.push("done"),
+            // These nest with no closer of their own.
+            "coproc" if may_be_keyword => open.push(""),
+            "!" if open.contains(&"]]") => open.push("!"),
+            "]]" if open.contains(&"]]") => {
+                while open.pop_if(|last| *last == "!").is_some()
+                    || open.pop_if(|last| *last == "]]").is_some()
+                {}
+            }
+            text if open.last() == Some(&text)
+                && (matches!(token, Token::Operator(..)) || starts_command) =>
+            {
                 open.pop();
             }
             _ => {}
         }
         deepest = deepest.max(open.len());
-        starts_command = is_operator;
     }
     deepest
 }

@@ -8,12 +8,14 @@ use crate::shell::word::Word;
 
 const TAKE_A_VALUE: &str = "-name -iname -path -ipath -wholename -iwholename -regex -iregex -regextype -lname -ilname \
     -type -xtype -size -perm -user -group -uid -gid -links -inum -samefile -fstype -maxdepth -mindepth -printf -used \
-    -atime -ctime -mtime -amin -cmin -mmin -anewer -cnewer -context -D";
+    -atime -ctime -mtime -amin -cmin -mmin -anewer -cnewer -context";
 
 pub(super) fn acts(arguments: &[Word]) -> Vec<Act<'_>> {
     let leading = arguments
         .iter()
-        .take_while(|word| matches!(&*word.text, "-H" | "-L" | "-P" | "--"))
+        .take_while(|word| {
+            matches!(&*word.text, "-H" | "-L" | "-P" | "--") || word.text.starts_with("-O")
+        })
         .count();
     let is_path = |word: &&Word| {
         !(word.text.len() > 1 && word.text.starts_with('-') || word.text == "(" || word.text == "!")
@@ -29,7 +31,7 @@ pub(super) fn acts(arguments: &[Word]) -> Vec<Act<'_>> {
     let mut acts = each(paths.clone(), &Access::Names);
     let unknown = |why: &str| Act::Unknown(why.into());
     let (mut sweep, mut is_conjunction) = (Sweep::default(), leading == 0);
-    let follows_links = rest.iter().any(|word| matches!(&*word.text, "-follow" | "-D"));
+    let follows_links = rest.iter().any(|word| word.text == "-follow");
     while let [word, after @ ..] = rest {
         rest = after;
         let value = rest.first().filter(|value| value.known).map(|value| &*value.text);
@@ -59,7 +61,9 @@ pub(super) fn acts(arguments: &[Word]) -> Vec<Act<'_>> {
                 acts.extend(each(value, &Access::Write));
                 rest = rest.get(if word.text == "-fprintf" { 2 } else { 1 }..).unwrap_or_default();
             }
-            "-files0-from" => acts.extend([Act::Opaque, unknown("takes its folders from a file")]),
+            "-files0-from" | "-D" => {
+                acts.extend([Act::Opaque, unknown("takes its folders from a file")])
+            }
             test if test.starts_with("-newer")
                 || TAKE_A_VALUE.split_ascii_whitespace().any(|known| known == test) =>
             {

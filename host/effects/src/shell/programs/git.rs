@@ -1,11 +1,15 @@
 //! `git`, as far as its reading subcommands can be turned to other ends.
 
+use tenter_core::Sweep;
+
 use super::search::following;
 use super::{Access, Act, each};
 use crate::shell::word::Word;
 
 /// They write the work tree from what a repository holds, which may be a symlink.
 const RELINKING: &str = "checkout switch restore reset stash pull merge rebase cherry-pick revert apply am clone worktree submodule mv";
+
+const READING: &str = "status diff log show blame grep ls-files add";
 
 pub(super) fn acts(arguments: &[Word]) -> Vec<Act<'_>> {
     let words = || arguments.iter().filter(|word| word.known).map(|word| word.text.as_str());
@@ -23,7 +27,11 @@ pub(super) fn acts(arguments: &[Word]) -> Vec<Act<'_>> {
     let subcommand = arguments.get(place).map_or("", |word| &word.text);
     let operands = || words().skip(place + 1).filter(|word| !word.starts_with('-'));
 
-    let mut acts = vec![Act::Opaque];
+    let mut acts = vec![if READING.split(' ').any(|known| known == subcommand) {
+        Act::OpaqueReader
+    } else {
+        Act::Opaque
+    }];
     let configures = |word: &Word| {
         word.text == "-c"
             || word.text.starts_with("--config-env")
@@ -50,6 +58,22 @@ pub(super) fn acts(arguments: &[Word]) -> Vec<Act<'_>> {
     let leaves = |path: &str| path.starts_with('/') || path.split('/').any(|part| part == "..");
     if subcommand == "diff" && (has("--no-index") || operands().any(leaves)) {
         acts.extend(each(operands(), &Access::ReadTree(following())));
+    } else if subcommand == "diff" {
+        acts.push(Act::OutsideRepository(operands().collect()));
+    }
+    // What is added can then be shown.
+    if subcommand == "add" {
+        let mut sweep = Sweep::default();
+        sweep.except_folders = vec![".git".into()];
+        sweep.skips_git_ignored = !has("--force")
+            && !words()
+                .any(|word| word.starts_with('-') && !word.starts_with("--") && word.contains('f'));
+        let paths =
+            operands().map(|path| if path.contains(['*', '?', '[', ':']) { "." } else { path });
+        acts.extend(each(
+            paths.chain(operands().next().is_none().then_some(".")),
+            &Access::ReadTree(sweep),
+        ));
     }
     if subcommand == "grep" && (has("--no-index") || has("--untracked")) {
         acts.extend(each(["."], &Access::ReadTree(Default::default())));

@@ -21,6 +21,10 @@ pub(super) enum Act<'a> {
     NeedsNoRule,
     /// It may read or write any of its words.
     Opaque,
+    /// The same, but it changes none of them.
+    OpaqueReader,
+    /// It reads these trees if it runs outside a git repository.
+    OutsideRepository(Vec<&'a str>),
     Unknown(String),
     Path(Access, String),
     Transfer(Transfer<'a>),
@@ -80,9 +84,15 @@ pub(super) fn acts(words: &[Word]) -> Vec<Act<'_>> {
     // Some file systems find a program in any letter case.
     let name = base_name(&program.text).to_ascii_lowercase();
     let Some(program) = table::find(&name) else { return vec![Act::Opaque] };
-    let wraps = wrappers::wraps(program.operands) || name == "printf";
-    let parsed = Parsed::new(&program, arguments, !wraps && program.operands != Operands::Awk);
+    let permutes = !wrappers::wraps(program.operands)
+        && !matches!(program.operands, Operands::Awk | Operands::Formatted);
+    let parsed = Parsed::new(&program, arguments, permutes);
+    let mut acts = of_options(&parsed, program.operands);
+    acts.extend(of_operands(program.operands, &parsed, &name, arguments));
+    acts
+}
 
+fn of_options<'a>(parsed: &Parsed<'a>, kind: Operands) -> Vec<Act<'a>> {
     let mut acts = Vec::new();
     if let Some(option) = &parsed.unfollowed {
         acts.extend([
@@ -90,37 +100,48 @@ pub(super) fn acts(words: &[Word]) -> Vec<Act<'_>> {
             Act::Unknown(format!("has the option `{option}`, which is not followed")),
         ]);
     }
+    let read = [Role::Reads, Role::PatternFile, Role::NamedFile]
+        .into_iter()
+        .flat_map(|role| parsed.texts(role));
     acts.extend(each(
-        parsed.texts(Role::Reads).chain(parsed.texts(Role::PatternFile)),
+        read.chain(parsed.texts(Role::Data).filter_map(|data| data.strip_prefix('@'))),
         &Access::Read,
     ));
-    acts.extend(each(
-        parsed.texts(Role::Data).filter_map(|data| data.strip_prefix('@')),
-        &Access::Read,
-    ));
-    acts.extend(each(
-        parsed.texts(Role::Writes).filter(|path| *path != "-" || name == "sort"),
-        &Access::Write,
-    ));
+    let prints = |path: &str| path == "-" && matches!(kind, Operands::Urls | Operands::Downloaded);
+    acts.extend(each(parsed.texts(Role::Writes).filter(|path| !prints(path)), &Access::Write));
+    if matches!(kind, Operands::Read | Operands::Compared | Operands::ReadThenWritten) {
+        acts.extend(each(parsed.doubtful.iter().copied(), &Access::Read));
+    }
+    acts
+}
 
+fn of_operands<'a>(
+    kind: Operands,
+    parsed: &Parsed<'a>,
+    name: &str,
+    arguments: &'a [Word],
+) -> Vec<Act<'a>> {
+    let mut acts = Vec::new();
     let operands = || known(&parsed.operands);
     let sweep = (parsed.has(Role::Recursive) || parsed.has(Role::Follows)).then(|| {
         let mut sweep = Sweep::default();
         sweep.follows_links = parsed.has(Role::Follows);
         sweep
     });
-    match program.operands {
-        // `test` takes its options anywhere, even after `--`.
-        Operands::Text
-            if arguments.iter().any(|word| word.text == "-v") && matches!(&*name, "test" | "[") =>
-        {
+    // `%n` assigns to a variable.
+    let assigns = |format: &str| {
+        format.split('%').skip(1).any(|rest| {
+            rest.trim_start_matches(|c: char| c.is_ascii_digit() || "#'-+ .*hjlLtz".contains(c))
+                .starts_with('n')
+        })
+    };
+    match kind {
+        Operands::Tested if arguments.iter().any(|word| word.text == "-v") => {
             acts.push(alters_shell())
         }
-        Operands::Text => {}
-        // Handed a folder, `diff` opens the files in it.
-        Operands::Read if name == "diff" => {
-            acts.extend(each(operands(), &Access::ReadTree(search::following())))
-        }
+        Operands::Formatted if operands().take(1).any(assigns) => acts.push(alters_shell()),
+        Operands::Text | Operands::Tested | Operands::Formatted => {}
+        Operands::Compared => acts.extend(each(operands(), &Access::ReadTree(search::following()))),
         Operands::Read => acts.extend(each(operands(), &Access::Read)),
         Operands::ReadThenWritten => {
             acts.extend(each(operands(), &Access::Read));
@@ -133,6 +154,13 @@ pub(super) fn acts(words: &[Word]) -> Vec<Act<'_>> {
             acts.extend(each(["."], &Access::Names))
         }
         Operands::Listed | Operands::ListedHere => acts.extend(each(operands(), &Access::Names)),
+        // `mkdir -p a/../b` makes `a` too.
+        Operands::Written
+            if operands().any(|path| path.trim_start_matches(['.', '/']).contains("/..")) =>
+        {
+            acts.extend(each(operands(), &Access::Write));
+            acts.push(Act::Unknown("has `..` inside a path; write it without".into()));
+        }
         Operands::Written => acts.extend(each(operands(), &Access::Write)),
         Operands::Removed => acts.extend(each(operands(), &Access::Remove(sweep))),
         Operands::ModeThenWritten => {
@@ -146,17 +174,17 @@ pub(super) fn acts(words: &[Word]) -> Vec<Act<'_>> {
             let paths = known(parsed.operands.get(skipped..).unwrap_or_default());
             acts.extend(each(paths, &sweep.map_or(Access::Write, Access::WriteTree)));
         }
-        Operands::Copied => acts.extend(transfer(sweep.map_or(How::Copy, How::CopyTree), &parsed)),
-        Operands::Moved => acts.extend(transfer(How::Move, &parsed)),
+        Operands::Copied => acts.extend(transfer(sweep.map_or(How::Copy, How::CopyTree), parsed)),
+        Operands::Moved => acts.extend(transfer(How::Move, parsed)),
         Operands::Linked if parsed.has(Role::Symbolic) => {
-            acts.extend(transfer(How::Symlink, &parsed))
+            acts.extend(transfer(How::Symlink, parsed))
         }
-        Operands::Linked => acts.extend(transfer(How::HardLink, &parsed)),
+        Operands::Linked => acts.extend(transfer(How::HardLink, parsed)),
         Operands::Searched | Operands::Ripgrep => {
-            acts.extend(search::acts(&parsed, sweep, program.operands == Operands::Ripgrep))
+            acts.extend(search::acts(parsed, sweep, kind == Operands::Ripgrep))
         }
         Operands::Filtered | Operands::Sed | Operands::Awk => {
-            acts.extend(scripts::acts(program.operands, &parsed))
+            acts.extend(scripts::acts(kind, parsed))
         }
         Operands::Find => acts.extend(find::acts(arguments)),
         Operands::Git => acts.extend(git::acts(arguments)),
@@ -170,11 +198,13 @@ pub(super) fn acts(words: &[Word]) -> Vec<Act<'_>> {
                 &Access::Write,
             ));
         }
-        Operands::Urls => acts.extend(download(&parsed, name == "wget")),
+        Operands::Urls | Operands::Downloaded => {
+            acts.extend(download(parsed, kind == Operands::Downloaded))
+        }
         Operands::Unpacked => acts.extend([Act::Opaque, Act::Relinks]),
         Operands::AltersShell => acts.extend([Act::Opaque, alters_shell()]),
-        Operands::Shell => acts.extend(wrappers::shell(&name, arguments)),
-        kind => acts.extend(wrappers::acts(kind, &parsed, arguments)),
+        Operands::Shell => acts.extend(wrappers::shell(name, arguments)),
+        kind => acts.extend(wrappers::acts(kind, parsed, arguments)),
     }
     acts
 }

@@ -3,8 +3,8 @@
 use super::table::Program;
 use crate::shell::word::Word;
 
-/// What an option means. Those up to [`Role::Target`] take a value.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+/// What an option means.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Role {
     /// Text that is no path.
     Value,
@@ -28,6 +28,10 @@ pub(super) enum Role {
     Kind,
     /// The folder that the operands go into.
     Target,
+    /// A name, and then text.
+    Named,
+    /// A name, and then a file that is read.
+    NamedFile,
 
     /// The last operand is not taken for a folder.
     NoTarget,
@@ -51,6 +55,31 @@ pub(super) enum Role {
     Unknown,
 }
 
+impl Role {
+    fn takes_value(self) -> bool {
+        use Role::*;
+        matches!(
+            self,
+            Value
+                | Reads
+                | Writes
+                | Data
+                | Format
+                | Url
+                | Pattern
+                | PatternFile
+                | Only
+                | Except
+                | ExceptFolder
+                | Glob
+                | Kind
+                | Target
+                | Named
+                | NamedFile
+        )
+    }
+}
+
 /// A word, or the part of one that follows an option's name.
 #[derive(Clone, Copy)]
 pub(super) struct Value<'a> {
@@ -62,6 +91,8 @@ pub(super) struct Value<'a> {
 pub(super) struct Parsed<'a> {
     options: Vec<(Role, Value<'a>)>,
     pub(super) operands: Vec<&'a Word>,
+    /// Words that were taken for values, and that an option which is not listed would make operands.
+    pub(super) doubtful: Vec<&'a str>,
     /// The first option that is not followed.
     pub(super) unfollowed: Option<String>,
 }
@@ -69,9 +100,12 @@ pub(super) struct Parsed<'a> {
 impl<'a> Parsed<'a> {
     /// Options may follow operands if the program `permutes`.
     pub(super) fn new(program: &Program, words: &'a [Word], permutes: bool) -> Self {
-        let (mut parsed, mut words) = (Self::default(), words.iter());
+        let (mut parsed, mut words, mut after_unlisted) = (Self::default(), words.iter(), false);
         while let Some(word) = words.next() {
             let text = word.text.as_str();
+            // As in `head -100c FILE`, or `--unlisted -n FILE`.
+            let is_doubtful = std::mem::take(&mut after_unlisted)
+                || text.get(1..).is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()));
             if text == "--" {
                 break;
             }
@@ -81,17 +115,25 @@ impl<'a> Parsed<'a> {
             }
             let mut take = |name: &str, attached: Option<&'a str>| {
                 let role = role(program, name);
+                if matches!(role, Role::Named | Role::NamedFile) {
+                    words.next();
+                }
+                after_unlisted =
+                    role == Role::Plain && attached.is_none() && name.starts_with("--");
                 let value = match attached {
-                    None if role <= Role::Target => {
+                    None if role.takes_value() => {
                         words.next().map(|next| Value { text: &next.text, known: next.known })
                     }
                     _ => Some(Value { text: attached.unwrap_or_default(), known: word.known }),
                 };
+                if is_doubtful && attached.is_none() && role.takes_value() {
+                    parsed.doubtful.extend(value.map(|value| value.text));
+                }
                 if role == Role::Unknown {
                     parsed.unfollowed.get_or_insert_with(|| name.to_owned());
                 }
                 parsed.options.extend(value.map(|value| (role, value)));
-                role <= Role::Target || role == Role::InPlace
+                role.takes_value() || role == Role::InPlace
             };
             if text.starts_with("--") {
                 let (name, value) =

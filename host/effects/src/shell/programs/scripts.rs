@@ -23,13 +23,23 @@ pub(super) fn acts<'a>(language: Operands, parsed: &Parsed<'a>) -> Vec<Act<'a>> 
             let redirects = script
                 .split_once("print")
                 .is_some_and(|(_, rest)| rest.replace("||", "").contains(['>', '|']));
-            (!redirects && !has(&["system", "getline", "ARGV", "SYMTAB", "@", "\\\n"]))
+            (!redirects && !has(&["system", "getline", "ARGV", "SYMTAB", "ENVIRON", "@", "\\\n"]))
                 .then(Vec::new)
         }
-        _ => (!has(&["import", "include"])).then(Vec::new),
+        _ => {
+            let mut names =
+                script.split(|c: char| !c.is_ascii_alphanumeric() && c != '_' && c != '.');
+            (!names.any(|name| {
+                matches!(name.split('.').next(), Some("import" | "include" | "env" | "ENV"))
+            }))
+            .then(Vec::new)
+        }
     };
-    let unfollowed =
-        || vec![Act::Unknown("has a script that may run programs or open files".into())];
+    let unfollowed = || {
+        vec![Act::Unknown(
+            "has a script that may run programs, open files or read the environment".into(),
+        )]
+    };
     let mut acts = found.unwrap_or_else(unfollowed);
     acts.extend(each(known(files), &Access::Read));
     if let Some(suffix) = parsed.values(Role::InPlace).last() {

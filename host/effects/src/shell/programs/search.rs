@@ -60,6 +60,7 @@ fn ripgrep_filters(parsed: &Parsed<'_>, mut sweep: Sweep) -> Sweep {
         sweep.except = plain(parsed.texts(Role::Glob).filter_map(|glob| glob.strip_prefix('!')));
         sweep.except_folders = sweep.except.clone();
         sweep.skips_ignored = !parsed.has(Role::Unfiltered);
+        sweep.skips_git_ignored = sweep.skips_ignored;
         sweep.skips_hidden = sweep.skips_ignored && !parsed.has(Role::Kind);
     } else if !parsed.has(Role::Unfiltered) && wanted.iter().all(|glob| is_plain(glob)) {
         sweep.only = plain(wanted.into_iter());

@@ -15,6 +15,12 @@ pub(super) struct Program {
 pub(super) enum Operands {
     /// None is a path.
     Text,
+    /// The same, after a format.
+    Formatted,
+    /// The same, as an expression.
+    Tested,
+    /// Each is read, and so is all that lies in a folder.
+    Compared,
     /// Each is read.
     Read,
     /// The first is read, and a second is written.
@@ -43,6 +49,8 @@ pub(super) enum Operands {
     /// `if=FILE` and `of=FILE`
     Dd,
     Urls,
+    /// The same, with redirects followed.
+    Downloaded,
     /// A command, after this many other words.
     Wrapped(usize),
     /// A duration and a command. It needs no rule.
@@ -68,7 +76,7 @@ type Row = (&'static str, Operands, &'static [(Role, &'static str)]);
 const TABLE: &[Row] = &[
     ("echo true false : pwd sleep seq basename dirname tr uname whoami id which type yes expr nproc", Operands::Text, &[]),
     // These options name a variable, whose subscript bash evaluates as code.
-    ("printf", Operands::Text, &[(Unknown, "-v")]),
+    ("printf", Operands::Formatted, &[(Unknown, "-v")]),
     ("wait", Operands::Text, &[(Unknown, "-p")]),
     ("date", Operands::Text, &[(Value, "-d --date -s --set"), (Reads, "-f --file -r --reference")]),
 
@@ -86,19 +94,22 @@ const TABLE: &[Row] = &[
         (Value, "-k --key -t --field-separator -S --buffer-size"), (Reads, "--random-source"),
         (Writes, "-o --output -T --temporary-directory"), (Unknown, "--compress-program --files0-from"),
     ]),
-    ("diff", Operands::Read, &[
+    ("diff", Operands::Compared, &[
         (Value, "-U -C -I -F -L --label -W --width -D -S -x --exclude"), (Follows, "-r --recursive"),
         (Reads, "-X --exclude-from"), (Unknown, "--from-file --to-file -l --paginate"),
     ]),
     ("uniq", Operands::ReadThenWritten, &[(Value, "-f --skip-fields -s --skip-chars -w --check-chars")]),
-    ("jq", Operands::Filtered, &[(Value, "--indent"), (PatternFile, "-f --from-file"), (Unknown, "-L --library-path")]),
+    ("jq", Operands::Filtered, &[
+        (Value, "--indent"), (Named, "--arg --argjson"), (NamedFile, "--slurpfile --rawfile"),
+        (Unknown, "-f --from-file -L --library-path --run-tests"),
+    ]),
 
     ("ls", Operands::ListedHere, &[(Value, "-I --ignore -w --width -T")]),
     ("du", Operands::ListedHere, &[(Value, "-d --max-depth -B -t"), (Reads, "-X --exclude-from"), (Unknown, "--files0-from")]),
     ("tree", Operands::ListedHere, &[(Value, "-L -P -I"), (Unknown, "-o -R -H --fromfile --fromtabfile --gitfile --infofile")]),
     ("stat", Operands::Listed, &[(Value, "-c --format --printf")]),
     ("readlink realpath", Operands::Listed, &[]),
-    ("test [", Operands::Text, &[(Unknown, "-v -R")]),
+    ("test [", Operands::Tested, &[]),
     ("find", Operands::Find, &[]),
 
     ("grep egrep fgrep", Operands::Searched, &[
@@ -156,7 +167,7 @@ const TABLE: &[Row] = &[
         (Flag, "-s --silent -S --show-error -f --fail --fail-with-body -i --include -I --head -v --verbose -G --get \
                 -k --insecure -N --no-buffer -g --globoff --compressed -4 -6"),
     ]),
-    ("wget", Operands::Urls, &[(Writes, "-O --output-document -o --output-file"), (Value, "-T --timeout -t --tries"), (Flag, "-q --quiet")]),
+    ("wget", Operands::Downloaded, &[(Writes, "-O --output-document -o --output-file"), (Value, "-T --timeout -t --tries"), (Flag, "-q --quiet")]),
     ("git", Operands::Git, &[]),
     ("tar unzip rsync cpio patch 7z", Operands::Unpacked, &[]),
 
