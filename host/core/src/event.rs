@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    CallResult, Closing, Decision, Hook, Inquiry, Part, Region, Step, ToolCall, Usage, UserMessage,
+    CallResult, Closing, Decision, Hook, Inquiry, Part, PluginRun, Region, Step, ToolCall, Usage,
+    UserMessage,
 };
 
 /// An event with its time: one line of `tenter run --json`.
@@ -111,6 +112,8 @@ pub enum Event {
         /// The id of the call.
         id: String,
     },
+    /// A plugin's tool has returned, or been stopped.
+    PluginRan(PluginRun),
     /// A call has its result.
     ToolFinished(CallResult),
     /// A person is being asked.

@@ -29,4 +29,4 @@ pub use hook::{Hook, Mode, Outcome};
 pub use host::Host;
 pub use question::{Asked, Closing, Inquiry, Question};
 pub use text::{closest, cut};
-pub use trail::{Level, LogLine, Said, Step};
+pub use trail::{Level, LogLine, PluginRun, Said, Step};

@@ -23,6 +23,9 @@ pub struct Step {
     pub require_approval: Option<String>,
     /// Fuel spent, instantiation included. Unknown when a limit other than fuel stopped it.
     pub fuel: Option<u64>,
+    /// The size that its memory had grown to.
+    #[serde(default)]
+    pub memory_bytes: u64,
     /// Wall time, in microseconds.
     pub micros: u64,
     /// What it logged and printed. This never reaches the model.
@@ -40,10 +43,31 @@ impl Step {
             said,
             require_approval: None,
             fuel: None,
+            memory_bytes: 0,
             micros: 0,
             logs: Vec::new(),
         }
     }
+}
+
+/// One call of a plugin's tool.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct PluginRun {
+    /// The id of the call.
+    pub id: String,
+    /// The plugin's name in the config.
+    pub plugin: String,
+    /// What stopped it, if it did not return.
+    pub fault: Option<Fault>,
+    /// As in [`Step::fuel`].
+    pub fuel: Option<u64>,
+    /// The size that its memory had grown to.
+    pub memory_bytes: u64,
+    /// Wall time, in microseconds.
+    pub micros: u64,
+    /// What it logged and printed. This never reaches the model.
+    pub logs: Vec<LogLine>,
 }
 
 /// An outcome as the host took it, after checking it against the plugin's grants.

@@ -52,6 +52,12 @@ impl Engine {
             registered.tool.effects(call, self.workspace()).map_err(|error| error.to_string())?;
         Ok(Analysed::new(call, effects, place, registered.tool.added_text(call)))
     }
+
+    /// For a call that hooks are shown whether or not it could run. If it could not, it has no effects.
+    pub(crate) fn analyse_or_bare(&self, call: &ToolCall, place: Place) -> Analysed {
+        self.analyse(call, place)
+            .unwrap_or_else(|_| Analysed::new(call, Some(Vec::new()), place, None))
+    }
 }
 
 fn spans(effect: &Effect) -> Value {
@@ -77,11 +83,6 @@ impl Analysed {
         let spans: Value = effects.iter().map(spans).collect();
         let metadata = json!({ "spans": spans, "index": place.index, "count": place.count, "added_text": added });
         Self { call: call.clone(), effects, declared, place, metadata: metadata.to_string() }
-    }
-
-    /// A call that can never run, and so has no effects.
-    pub(crate) fn bare(call: &ToolCall, place: Place) -> Self {
-        Self::new(call, Some(Vec::new()), place, None)
     }
 
     /// The same call, with its effects as they are now.

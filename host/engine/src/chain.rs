@@ -214,7 +214,7 @@ impl Run {
         };
         let mut step = Step::new(&plugin.info.name, hook, plugin.info.mode, said);
         step.require_approval = report.require_approval;
-        step.fuel = report.fuel;
+        (step.fuel, step.memory_bytes) = (report.fuel, report.memory_bytes);
         step.micros = report.elapsed.as_micros() as u64;
         step.logs = report.logs;
         record.trail.push(step);

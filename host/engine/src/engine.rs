@@ -344,7 +344,12 @@ async fn register_plugin_tools(
     for mut definition in described {
         let full_name = format!("{}__{}", plugin.info.name, definition.name);
         let own_name = std::mem::replace(&mut definition.name, full_name.clone());
-        let tool = PluginTool { plugin: plugin.index, own_name, definition };
+        let tool = PluginTool {
+            plugin: plugin.index,
+            own_name,
+            definition,
+            grants: plugin.grants.clone(),
+        };
         register(tools, Box::new(tool), Some(plugin.index)).map_err(|error| {
             plugin.settings.error(config, format_args!("cannot be used: {error}")).fix(FIX)
         })?;

@@ -5,10 +5,10 @@ use serde_json::{Value, json};
 use tenter_core::{
     CallResult, Effect, Event, Fault, Output, RuledEffect, Status, ToolCall, cut, rewrite_label,
 };
-use tenter_gate::Approved;
+use tenter_gate::{Approved, Request};
 use tenter_sandbox::{Change, Input};
 
-use crate::analysed::Analysed;
+use crate::analysed::{Analysed, Place};
 use crate::chain::{Stop, Subject, text_of};
 use crate::judge::Screened;
 use crate::plugin::Plugin;
@@ -44,6 +44,21 @@ impl Run {
     pub async fn execute(&self, judgement: Judgement) -> CallResult {
         let performed = self.perform(self.clear(judgement).await).await;
         self.announce(self.conclude(performed).await)
+    }
+
+    /// Takes the output of a call that ran elsewhere through `on-tool-result`, and counts it towards taint.
+    pub async fn review_result(&self, call: &ToolCall, output: Output) -> CallResult {
+        let analysed = self.engine.analyse_or_bare(call, Place::ALONE);
+        if self
+            .engine
+            .inner
+            .gate
+            .rule(&Request::new(call.clone(), Some(analysed.effects.clone())))
+            .reads_private
+        {
+            self.memory().taint.mark_private();
+        }
+        self.review_output(&analysed, output).await
     }
 
     pub(crate) async fn clear(

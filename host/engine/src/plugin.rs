@@ -8,9 +8,10 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tenter_core::{Hook, Mode};
-use tenter_sandbox::{Limits, Progress, Sandbox};
+use tenter_sandbox::{Limits, Progress, Sandbox, ToolLimits};
 use toml::Spanned;
 
+use crate::grants::{Grants, Reach};
 use crate::stock::STOCK;
 use crate::{Config, ConfigError};
 
@@ -45,6 +46,9 @@ pub struct PluginInfo {
     pub mode: Mode,
     /// Whether its words leave a run's taint alone.
     pub trusted: bool,
+    /// What its tools can reach.
+    #[serde(flatten)]
+    pub reach: Reach,
 }
 
 #[derive(Deserialize)]
@@ -61,6 +65,16 @@ pub(crate) struct Settings {
     config: toml::Table,
     #[serde(default)]
     limits: Limits,
+    #[serde(default)]
+    pub(crate) tool_limits: ToolLimits,
+    #[serde(default)]
+    pub(crate) read_dirs: Vec<Spanned<String>>,
+    #[serde(default)]
+    pub(crate) write_dirs: Vec<Spanned<String>>,
+    #[serde(default)]
+    pub(crate) hosts: Vec<Spanned<String>>,
+    #[serde(default)]
+    pub(crate) env: Vec<Spanned<String>>,
     hooks: Option<Vec<Spanned<Hook>>>,
     pub(crate) tools: Option<Vec<Spanned<String>>>,
     pub(crate) stages: Option<Vec<Spanned<String>>>,
@@ -139,6 +153,7 @@ pub(crate) struct Plugin {
     pub(crate) index: usize,
     pub(crate) info: PluginInfo,
     pub(crate) settings: Settings,
+    pub(crate) grants: Arc<Grants>,
     pub(crate) sandboxed: tenter_sandbox::Plugin,
 }
 
@@ -151,6 +166,7 @@ impl Plugin {
         progress: &(dyn Fn(&str, Progress) + Sync),
     ) -> Result<Self, ConfigError> {
         let name = settings.name.get_ref();
+        let grants = Arc::new(Grants::read(&settings, config)?);
         let plugin_config = to_json(toml::Value::Table(settings.config.clone())).to_string();
         let sandboxed = sandbox
             .load(settings.bytes(config)?, settings.limits, &plugin_config, &|step| {
@@ -159,6 +175,14 @@ impl Plugin {
             .await
             .map_err(|error| settings.error(config, &error).fix(error.remedy()).caused_by(error))?;
 
+        if grants.listed != Reach::default() && !sandboxed.has_tools() {
+            return Err(settings
+                .error(
+                    config,
+                    "has no tools, and hooks are never given folders, hosts or variables",
+                )
+                .fix("remove those keys"));
+        }
         let mut hooks: Vec<Hook> = sandboxed.hooks().collect();
         if let Some(wanted) = &settings.hooks {
             if let Some(absent) = wanted.iter().find(|hook| !hooks.contains(hook.get_ref())) {
@@ -179,8 +203,9 @@ impl Plugin {
             may: settings.may.iter().map(|grant| *grant.get_ref()).collect(),
             mode: settings.mode,
             trusted: settings.trusted.unwrap_or(settings.stock_name().is_some()),
+            reach: grants.listed.clone(),
         };
-        Ok(Self { index, info, settings, sandboxed })
+        Ok(Self { index, info, settings, grants, sandboxed })
     }
 
     /// Whether it is asked at `hook` in `stage`, about `tool` if the hook concerns one.

@@ -9,7 +9,7 @@ use tenter_sandbox::{Change, Input};
 use crate::analysed::{Analysed, Place};
 use crate::chain::{Stop, Subject, text_of};
 use crate::plugin::Plugin;
-use crate::{Engine, Run};
+use crate::{Engine, Reviewed, Run};
 
 /// The latest call and result, as digests, and how often they have come in a row.
 #[derive(Default, Serialize, Deserialize)]
@@ -38,13 +38,7 @@ impl Run {
             let enough = streak.count >= self.engine.inner.bounds.max_repeats.get();
             (enough && streak.call == fingerprint(call)).then_some(streak.count)?
         };
-        let refusal = format!(
-            "this call has had the same result {repeats} times in a row; do something else"
-        );
-        let call = self.engine.analyse(call, place).unwrap_or_else(|_| Analysed::bare(call, place));
-        let review =
-            self.review(Repeated { call: &call, repeats, refusal }, |repeated| repeated.refusal);
-        let reviewed = self.until_cancelled(review).await?;
+        let reviewed = self.until_cancelled(self.review_repeat_at(call, repeats, place)).await?;
         match reviewed.stop {
             Some(Stop::Retry(feedback)) => {
                 self.memory().notes.push(feedback);
@@ -55,6 +49,24 @@ impl Run {
         }
         self.memory().counts.streak.count += 1;
         Some(rewrite_label(&reviewed.rewritten_by, "this refusal") + &reviewed.value)
+    }
+
+    /// Takes the refusal of a call that has had the same result `repeats` times through `on-doom-loop`.
+    pub async fn review_repeat(&self, call: &ToolCall, repeats: u32) -> Reviewed<String> {
+        self.review_repeat_at(call, repeats, Place::ALONE).await
+    }
+
+    async fn review_repeat_at(
+        &self,
+        call: &ToolCall,
+        repeats: u32,
+        place: Place,
+    ) -> Reviewed<String> {
+        let refusal = format!(
+            "this call has had the same result {repeats} times in a row; do something else"
+        );
+        let call = self.engine.analyse_or_bare(call, place);
+        self.review(Repeated { call: &call, repeats, refusal }, |repeated| repeated.refusal).await
     }
 }
 

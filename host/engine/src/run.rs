@@ -1,12 +1,13 @@
 //! One conversation's way through an engine.
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use tenter_core::{Definition, Fault, Taint, Timed};
 use tokio_util::sync::CancellationToken;
 
 use crate::emit::Recorder;
-use crate::memory::Memory;
+use crate::memory::{Memory, Side};
 use crate::plugin::Plugin;
 use crate::{Approver, Engine, Facts, JournalError};
 
@@ -115,6 +116,20 @@ impl Run {
     /// Sets what plugins are told of the loop.
     pub fn set_facts(&self, facts: Facts) {
         self.memory().facts = facts;
+    }
+
+    /// What the hooks of `plugin` have kept.
+    pub fn hook_state(&self, plugin: &str) -> BTreeMap<String, String> {
+        self.memory()
+            .state(Side::Hooks, plugin)
+            .entries()
+            .map(|(key, value)| (key.to_owned(), value.to_owned()))
+            .collect()
+    }
+
+    /// Replaces that, as a test of the plugin would.
+    pub fn set_hook_state(&self, plugin: &str, state: BTreeMap<String, String>) {
+        self.memory().keep_state(Side::Hooks, plugin, state.into());
     }
 
     /// The definitions of the `wanted` tools, to show a model.

@@ -61,6 +61,7 @@ impl Run {
         scope.time_ms = now_ms();
         scope.metadata = json!({
             "time_ms": scope.time_ms,
+            "seed": rand::random::<u32>(),
             "workspace": self.engine.workspace().root().to_string_lossy(),
             "git_branch": occasion.git_branch,
             "front_end": self.options.front_end,

@@ -68,7 +68,7 @@ impl LoadError {
                 "export one from its world, such as `tenter:plugin/on-tool-call@1.0.0`"
             }
             Self::MissingImport { .. } => {
-                "a plugin can import only `tenter:plugin/host` and WASI 0.2 without HTTP"
+                "a plugin can import only `tenter:plugin/host` and WASI 0.2"
             }
             Self::Runtime { .. } => "check this process's limits on memory and threads",
         }

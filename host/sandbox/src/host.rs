@@ -7,22 +7,28 @@ use wasmtime::component::ResourceTable;
 use wasmtime_wasi::WasiCtx;
 
 use crate::bindings::host;
+use crate::files::Opened;
+use crate::http::Http;
 use crate::limiter::Limiter;
 use crate::limits::kib;
 use crate::state::ENTRY_OVERHEAD;
-use crate::{Invocation, Limits, State};
+use crate::{Access, Invocation, Limits, State};
 
 /// The data of one store. It lives for one call.
 pub(crate) struct Guest {
     /// `None` in a tool.
     hook: Option<Hook>,
     config: Arc<str>,
-    limits: Limits,
+    pub(crate) limits: Limits,
+    /// `None` but in a tool's call.
+    pub(crate) access: Option<Access>,
+    pub(crate) opened: Opened,
     pub(crate) limiter: Limiter,
     pub(crate) time_ms: u64,
     pub(crate) seed: u64,
     /// Built on first use, since most calls never touch WASI.
-    pub(crate) wasi: Option<WasiCtx>,
+    pub(crate) wasi: Option<Box<WasiCtx>>,
+    pub(crate) http: Option<Box<Http>>,
     pub(crate) resources: ResourceTable,
     pub(crate) log: Log,
     pub(crate) state: State,
@@ -47,6 +53,9 @@ impl Guest {
             time_ms: invocation.scope.time_ms,
             seed: invocation.seed,
             wasi: None,
+            http: None,
+            access: None,
+            opened: Opened::default(),
             resources: ResourceTable::new(),
             log: Log { lines: Arc::default(), limit_kib: limits.log_kib },
             state: invocation.state,

@@ -6,13 +6,16 @@
 //!
 //! This crate never knows about chains of plugins, grants to modify, or the gate.
 
+mod access;
 mod bindings;
 mod cache;
 mod compile;
 mod contract;
 mod error;
 mod fault;
+mod files;
 mod host;
+mod http;
 mod input;
 mod limiter;
 mod limits;
@@ -23,10 +26,11 @@ mod state;
 mod ticker;
 mod wasi;
 
+pub use access::{Access, Fence, Folder, Touch};
 pub use compile::{Compiler, compile_if_asked};
 pub use error::LoadError;
 pub use input::{Change, Input, Invocation, Scope, Subject};
-pub use limits::Limits;
+pub use limits::{Limits, ToolLimits};
 pub use plugin::{Plugin, Report};
 pub use sandbox::{Allocation, Progress, Sandbox};
 pub use state::State;

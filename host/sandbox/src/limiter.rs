@@ -11,7 +11,7 @@ use crate::limits::{INSTANCES, mib};
 
 pub(crate) struct Limiter {
     limits: Limits,
-    memory_bytes: usize,
+    pub(crate) memory_bytes: usize,
     table_elements: usize,
 }
 

@@ -71,7 +71,34 @@ impl Default for Limits {
     }
 }
 
+/// What replaces three of those limits in a call of a tool, which has real work to do.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct ToolLimits {
+    /// 50,000,000,000
+    pub fuel: NonZeroU64,
+    /// 60,000
+    pub timeout_ms: NonZeroU32,
+    /// 512
+    pub memory_mib: NonZeroU32,
+}
+
+impl Default for ToolLimits {
+    fn default() -> Self {
+        Self {
+            fuel: const { NonZeroU64::new(50_000_000_000).expect("no default is zero") },
+            timeout_ms: const { NonZeroU32::new(60_000).expect("no default is zero") },
+            memory_mib: const { NonZeroU32::new(512).expect("no default is zero") },
+        }
+    }
+}
+
 impl Limits {
+    pub(crate) fn for_tool(self, ToolLimits { fuel, timeout_ms, memory_mib }: ToolLimits) -> Self {
+        Self { fuel, timeout_ms, memory_mib, ..self }
+    }
+
     /// The largest component that will be loaded, in bytes.
     pub fn component_bytes(&self) -> usize {
         mib(self.component_mib)

@@ -13,7 +13,7 @@ use crate::fault::classify;
 use crate::host::Guest;
 use crate::limits::{kib, millis};
 use crate::sandbox::Shared;
-use crate::{Change, Input, Invocation, Limits, Scope, State};
+use crate::{Access, Change, Input, Invocation, Limits, Scope, State, ToolLimits};
 
 /// A component that is compiled, linked and checked. Any number of calls may use it at once.
 pub struct Plugin {
@@ -43,13 +43,25 @@ pub struct Report<T> {
     pub logs: Vec<LogLine>,
     /// Fuel spent. Wasmtime's count is stale after most faults, and is then left out.
     pub fuel: Option<u64>,
+    /// The size that its memories had grown to.
+    pub memory_bytes: u64,
     /// Wall time, without any wait for a free instance.
     pub elapsed: Duration,
 }
 
 impl<T> Report<T> {
     fn and_then<U>(self, convert: impl FnOnce(T) -> Result<U, Fault>) -> Report<U> {
-        let Self { answer, state, notes, require_approval, untrusted, logs, fuel, elapsed } = self;
+        let Self {
+            answer,
+            state,
+            notes,
+            require_approval,
+            untrusted,
+            logs,
+            fuel,
+            memory_bytes,
+            elapsed,
+        } = self;
         Report {
             answer: answer.and_then(convert),
             state,
@@ -58,6 +70,7 @@ impl<T> Report<T> {
             untrusted,
             logs,
             fuel,
+            memory_bytes,
             elapsed,
         }
     }
@@ -68,6 +81,8 @@ struct Entry<'a> {
     function: Option<&'a ComponentExportIndex>,
     hook: Option<Hook>,
     input_bytes: usize,
+    limits: Limits,
+    access: Option<Access>,
 }
 
 impl Plugin {
@@ -99,6 +114,8 @@ impl Plugin {
             function: self.exports.hooks.get(&hook),
             hook: Some(hook),
             input_bytes,
+            limits: self.limits,
+            access: None,
         };
         let scope = wit::Scope::from(&invocation);
         match input {
@@ -151,7 +168,13 @@ impl Plugin {
 
     /// Asks what tools it has.
     pub async fn describe(&self) -> Report<Vec<Definition>> {
-        let entry = Entry { function: self.exports.describe.as_ref(), hook: None, input_bytes: 0 };
+        let entry = Entry {
+            function: self.exports.describe.as_ref(),
+            hook: None,
+            input_bytes: 0,
+            limits: self.limits,
+            access: None,
+        };
         let scope = Scope::default();
         let report = self.call(entry, Invocation::new(&scope, State::default()), ()).await;
         report.and_then(|tools: Vec<bindings::Definition>| {
@@ -173,12 +196,17 @@ impl Plugin {
         invocation: Invocation<'_>,
         name: &str,
         arguments: &str,
+        limits: ToolLimits,
+        access: Access,
     ) -> Report<Result<String, String>> {
         let entry = Entry {
             function: self.exports.call.as_ref(),
             hook: None,
             input_bytes: arguments.len(),
+            limits: self.limits.for_tool(limits),
+            access: Some(access),
         };
+        let _turn = self.shared.tool_slots.acquire().await;
         let scope = wit::Scope::from(&invocation);
         self.call(entry, invocation, (scope, name, arguments)).await
     }
@@ -209,12 +237,13 @@ impl Plugin {
         // Declared before the store, so that the slot is free by the time the next caller gets it.
         let _slot = self.shared.slots.acquire().await;
         let _ticking = self.shared.ticker.keep_ticking();
-        let started = Instant::now();
-        let deadline = started + millis(self.limits.timeout_ms);
-        let fuel = self.limits.fuel_for(entry.input_bytes);
+        let (started, limits) = (Instant::now(), entry.limits);
+        let deadline = started + millis(limits.timeout_ms);
+        let fuel = limits.fuel_for(entry.input_bytes);
         let state_before = invocation.state.clone();
-        let mut store = self
-            .store(Guest::new(entry.hook, self.config.clone(), self.limits, invocation), deadline);
+        let mut guest = Guest::new(entry.hook, self.config.clone(), limits, invocation);
+        guest.access = entry.access;
+        let mut store = self.store(guest, deadline);
 
         let run = async {
             let function = entry
@@ -227,10 +256,10 @@ impl Plugin {
         };
         // The epoch callback stops a busy guest, and this timeout one that waits in a host call.
         let answer = match tokio::time::timeout_at(deadline.into(), run).await {
-            Ok(Err(error)) => Err(classify(&error, &self.limits, fuel)),
+            Ok(Err(error)) => Err(classify(&error, &limits, fuel)),
             // A guest that was never interrupted can still return late.
             Ok(Ok((answer,))) if Instant::now() <= deadline => Ok(answer),
-            _ => Err(self.timeout()),
+            _ => Err(timeout(&limits)),
         };
 
         let fuel = match &answer {
@@ -248,17 +277,18 @@ impl Plugin {
             untrusted: guest.untrusted,
             logs: guest.log.take(),
             fuel,
+            memory_bytes: guest.limiter.memory_bytes as u64,
             elapsed: started.elapsed(),
         }
     }
 
     fn store(&self, guest: Guest, deadline: Instant) -> Store<Guest> {
+        let timeout = timeout(&guest.limits);
         let mut store = Store::new(self.linked.engine(), guest);
         store.limiter(|guest| &mut guest.limiter);
         store.set_hostcall_fuel(kib(self.limits.output_kib));
         store.set_max_component_handles(self.limits.handles.get() as usize);
         store.set_epoch_deadline(1);
-        let timeout = self.timeout();
         store.epoch_deadline_callback(move |_| {
             if Instant::now() > deadline {
                 return Err(timeout.clone().into());
@@ -268,8 +298,8 @@ impl Plugin {
         });
         store
     }
+}
 
-    fn timeout(&self) -> Fault {
-        Fault::Timeout { limit_ms: self.limits.timeout_ms.get().into() }
-    }
+fn timeout(limits: &Limits) -> Fault {
+    Fault::Timeout { limit_ms: limits.timeout_ms.get().into() }
 }

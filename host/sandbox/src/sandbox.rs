@@ -41,6 +41,8 @@ pub enum Progress {
 pub(crate) struct Shared {
     pub(crate) ticker: Ticker,
     pub(crate) slots: Semaphore,
+    /// Tools can take a minute, so they never hold more than half of the slots.
+    pub(crate) tool_slots: Semaphore,
 }
 
 /// Loads plugins. One serves a whole process.
@@ -69,7 +71,11 @@ impl Sandbox {
         if let Some(pooled) = &pooled {
             ticker.watch(&pooled.engine);
         }
-        let shared = Arc::new(Shared { ticker, slots: Semaphore::new(SLOTS as usize) });
+        let shared = Arc::new(Shared {
+            ticker,
+            slots: Semaphore::new(SLOTS as usize),
+            tool_slots: Semaphore::new(SLOTS as usize / 2),
+        });
         Ok(Self { compiler, cache, layout, pooled, on_demand: OnceCell::new(), shared })
     }
 

@@ -21,6 +21,11 @@ impl State {
         self.entries.get(key).map(AsRef::as_ref)
     }
 
+    /// Every key and value.
+    pub fn entries(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.entries.iter().map(|(key, value)| (&**key, &**value))
+    }
+
     /// Whether nothing is kept.
     pub fn is_empty(&self) -> bool {
         self.entries.is_empty()
@@ -47,10 +52,16 @@ impl Serialize for State {
 
 impl<'de> Deserialize<'de> for State {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        BTreeMap::deserialize(deserializer).map(Self::from)
+    }
+}
+
+impl From<BTreeMap<String, String>> for State {
+    fn from(entries: BTreeMap<String, String>) -> Self {
         let mut state = Self::default();
-        for (key, value) in BTreeMap::<String, String>::deserialize(deserializer)? {
+        for (key, value) in entries {
             state.set(key, Some(value));
         }
-        Ok(state)
+        state
     }
 }

@@ -1,7 +1,7 @@
-//! WASI with nothing granted, so that a call is a function of its invocation.
+//! WASI. A hook gets nothing through it, so that its call is a function of its invocation.
 //!
 //! Most languages' runtimes import WASI whether or not the plugin uses it, so all of it is linked.
-//! There are no files, variables, arguments or sockets behind it.
+//! A tool gets its [`Access`](crate::Access), a real clock and real randomness. No one gets a socket.
 
 use std::time::Duration;
 
@@ -13,42 +13,68 @@ use tenter_core::Level;
 use tokio::io::AsyncWrite;
 use wasmtime::component::{HasSelf, Linker, Resource};
 use wasmtime_wasi::cli::{IsTerminal, StdoutStream};
+use wasmtime_wasi::clocks::WasiClocksView;
 use wasmtime_wasi::p2::bindings::clocks::monotonic_clock;
+use wasmtime_wasi::p2::bindings::filesystem;
 use wasmtime_wasi::p2::{
     DynPollable, OutputStream, Pollable, StreamError, StreamResult, subscribe,
 };
-use wasmtime_wasi::{HostWallClock, WasiCtx, WasiCtxView, WasiView};
+use wasmtime_wasi::{FsPerms, HostWallClock, WasiCtx, WasiCtxBuilder, WasiCtxView, WasiView};
 
 use crate::host::{Guest, Log};
 use crate::limits::RANDOM_KIB;
+use crate::{Access, Folder};
 
 pub(crate) fn add_to_linker(linker: &mut Linker<Guest>) -> wasmtime::Result<()> {
     wasmtime_wasi::p2::add_to_linker_async(linker)?;
     // Wasmtime's timers follow real time even when its clocks are frozen.
     linker.allow_shadowing(true);
-    monotonic_clock::add_to_linker::<_, HasSelf<Guest>>(linker, |guest| guest)
+    monotonic_clock::add_to_linker::<_, HasSelf<Guest>>(linker, |guest| guest)?;
+    filesystem::preopens::add_to_linker::<_, HasSelf<Guest>>(linker, |guest| guest)?;
+    filesystem::types::add_to_linker::<_, HasSelf<Guest>>(linker, |guest| guest)?;
+    wasmtime_wasi_http::p2::add_only_http_to_linker_async(linker)
 }
 
 impl WasiView for Guest {
     fn ctx(&mut self) -> WasiCtxView<'_> {
         let ctx = self.wasi.get_or_insert_with(|| {
-            // Named outright, because `StdRng` may change and a record has to replay for good.
-            let random = |stream| Xoshiro256PlusPlus::seed_from_u64(self.seed ^ stream);
-            WasiCtx::builder()
-                .stdout(Printed(self.log.clone(), Level::Stdout))
+            let mut wasi = WasiCtx::builder();
+            wasi.stdout(Printed(self.log.clone(), Level::Stdout))
                 .stderr(Printed(self.log.clone(), Level::Stderr))
-                .wall_clock(Frozen(Duration::from_millis(self.time_ms)))
-                .secure_random(random(0))
-                .insecure_random(random(1))
-                .insecure_random_seed(self.seed.into())
                 .max_random_size(u64::from(RANDOM_KIB) * 1024)
                 .allow_tcp(false)
                 .allow_udp(false)
-                .allow_ip_name_lookup(false)
-                .build()
+                .allow_ip_name_lookup(false);
+            match &self.access {
+                Some(access) => grant(&mut wasi, access, &self.log),
+                None => freeze(&mut wasi, self.time_ms, self.seed),
+            }
+            Box::new(wasi.build())
         });
         WasiCtxView { ctx, table: &mut self.resources }
     }
+}
+
+fn grant(wasi: &mut WasiCtxBuilder, access: &Access, log: &Log) {
+    wasi.envs(&access.variables);
+    for Folder { name, path, writable } in &access.folders {
+        if let Err(error) = wasi.preopened_dir(
+            path,
+            name,
+            if *writable { FsPerms::ReadWrite } else { FsPerms::ReadOnly },
+        ) {
+            let _ = log.write(Level::Warn, &format!("the folder {name} cannot be opened: {error}"));
+        }
+    }
+}
+
+fn freeze(wasi: &mut WasiCtxBuilder, time_ms: u64, seed: u64) {
+    // Named outright, because `StdRng` may change and a record has to replay for good.
+    let random = |stream| Xoshiro256PlusPlus::seed_from_u64(seed ^ stream);
+    wasi.wall_clock(Frozen(Duration::from_millis(time_ms)))
+        .secure_random(random(0))
+        .insecure_random(random(1))
+        .insecure_random_seed(seed.into());
 }
 
 struct Frozen(Duration);
@@ -66,18 +92,25 @@ impl HostWallClock for Frozen {
 impl monotonic_clock::Host for Guest {
     fn now(&mut self) -> wasmtime::Result<u64> {
         // Go's runtime aborts if this clock reads zero.
-        Ok(1_000_000_000)
+        if self.access.is_some() { self.clocks().now() } else { Ok(1_000_000_000) }
     }
 
     fn resolution(&mut self) -> wasmtime::Result<u64> {
         Ok(1)
     }
 
-    fn subscribe_instant(&mut self, _: u64) -> wasmtime::Result<Resource<DynPollable>> {
-        self.subscribe_duration(0)
+    fn subscribe_instant(&mut self, when: u64) -> wasmtime::Result<Resource<DynPollable>> {
+        if self.access.is_some() {
+            self.clocks().subscribe_instant(when)
+        } else {
+            self.subscribe_duration(0)
+        }
     }
 
-    fn subscribe_duration(&mut self, _: u64) -> wasmtime::Result<Resource<DynPollable>> {
+    fn subscribe_duration(&mut self, length: u64) -> wasmtime::Result<Resource<DynPollable>> {
+        if self.access.is_some() {
+            return self.clocks().subscribe_duration(length);
+        }
         let timer = self.resources.push(Never)?;
         subscribe(&mut self.resources, timer)
     }

@@ -81,7 +81,7 @@ impl Analysis<'_> {
             Item::Word(word) | Item::AssignmentWord(_, word) => self.words(word, source, at),
             Item::IoRedirect(_) => Ok(Vec::new()),
             Item::ProcessSubstitution(_, subshell) => {
-                self.overlapping(true, |this| this.list(&subshell.list, source, at))?;
+                self.process_substitution(subshell, source, at)?;
                 Ok(vec![Word { text: item.to_string(), known: false, span: None }])
             }
         }

@@ -41,9 +41,7 @@ impl Analysis<'_> {
             IoRedirect::File(_, _, Target::Fd(_)) => return Ok(()),
             IoRedirect::HereString(_, word) => return self.word(word, source, at).map(drop),
             IoRedirect::File(_, _, Target::ProcessSubstitution(_, subshell)) => {
-                return self
-                    .overlapping(true, |this| this.list(&subshell.list, source, at))
-                    .map(drop);
+                return self.process_substitution(subshell, source, at);
             }
             IoRedirect::OutputAndError(word, _) => (word, &[Access::Write]),
             IoRedirect::File(fd, kind, Target::Filename(word) | Target::Duplicate(word)) => {
@@ -98,6 +96,20 @@ impl Analysis<'_> {
             self.record(changes, &format!("> {}", target.text), others)?;
         }
         Ok(())
+    }
+
+    pub(super) fn process_substitution(
+        &mut self,
+        subshell: &ast::SubshellCommand,
+        source: &Source,
+        at: &Folders,
+    ) -> Walked {
+        // Bash 5.2 prints the script and parses it again, and can lose a `;` after a here-document.
+        let script = subshell.to_string();
+        if script.contains("<<") {
+            self.unknown(&script, "has a here-document inside a process substitution")?;
+        }
+        self.overlapping(true, |this| this.list(&subshell.list, source, at)).map(drop)
     }
 
     fn here_document(&mut self, document: &ast::IoHereDocument, at: &Folders) -> Walked {

@@ -1,0 +1,116 @@
+//! `wasi:http`, for the hosts that a tool is granted.
+//!
+//! No redirect is followed here. A guest that follows one makes a new request, which is checked anew.
+
+use std::sync::Arc;
+
+use http::{Request, Response};
+use http_body_util::{BodyExt, Limited};
+use reqwest::{Client, Url, redirect};
+use tenter_core::{Host, Level};
+use wasmtime_wasi_http::{
+    Error, RequestOptions, WasiBody, WasiHttpCtx, WasiHttpCtxView, WasiHttpHooks, WasiHttpView,
+};
+
+use crate::Fence;
+use crate::host::{Guest, Log};
+
+type Done = Box<dyn Future<Output = Result<(), Error>> + Send>;
+
+pub(crate) struct Http {
+    context: WasiHttpCtx,
+    sender: Sender,
+}
+
+#[derive(Clone)]
+struct Sender {
+    /// `None` in a hook.
+    fence: Option<Arc<dyn Fence>>,
+    log: Log,
+    max_body_bytes: usize,
+}
+
+impl WasiHttpView for Guest {
+    fn http(&mut self) -> WasiHttpCtxView<'_> {
+        let http = self.http.get_or_insert_with(|| {
+            let fence = self.access.as_ref().map(|access| access.fence.clone());
+            let sender = Sender {
+                fence,
+                log: self.log.clone(),
+                max_body_bytes: crate::limits::kib(self.limits.output_kib),
+            };
+            Box::new(Http { context: WasiHttpCtx::new(), sender })
+        });
+        WasiHttpCtxView {
+            hooks: &mut http.sender,
+            ctx: &mut http.context,
+            table: &mut self.resources,
+        }
+    }
+}
+
+impl WasiHttpHooks for Sender {
+    fn send_request(
+        &mut self,
+        request: Request<WasiBody>,
+        _: Option<RequestOptions>,
+        _: Done,
+    ) -> Box<dyn Future<Output = Result<(Response<WasiBody>, Done), Error>> + Send> {
+        let sender = self.clone();
+        Box::new(
+            async move { Ok((sender.send(request).await?, Box::new(async { Ok(()) }) as Done)) },
+        )
+    }
+}
+
+impl Sender {
+    async fn send(self, request: Request<WasiBody>) -> Result<Response<WasiBody>, Error> {
+        let fence = self.fence.as_ref().ok_or(Error::HttpRequestDenied)?;
+        let (mut head, body) = request.into_parts();
+        let url = Url::parse(&head.uri.to_string()).map_err(|_| Error::HttpRequestUriInvalid)?;
+        let (Some(name), Some(port)) = (url.host_str(), url.port_or_known_default()) else {
+            return Err(Error::HttpRequestUriInvalid);
+        };
+        if head.method == http::Method::CONNECT {
+            return Err(Error::HttpRequestMethodInvalid);
+        }
+        let addresses = fence.addresses(&Host::new(name, port, url.port().is_none())).await;
+        let addresses = addresses.map_err(|why| self.failed(&why, Error::HttpRequestDenied))?;
+
+        let mut client = Client::builder()
+            .redirect(redirect::Policy::none())
+            .no_proxy()
+            .resolve_to_addrs(name, &addresses);
+        if url.scheme() == "http" {
+            // Loading the system's certificates is slow, and fails where there are none.
+            client = client.tls_certs_only([]);
+        }
+        let body = Limited::new(body, self.max_body_bytes)
+            .collect()
+            .await
+            .map_err(|_| Error::HttpRequestBodySize(None))?;
+        // The client writes it again, from the URL that was checked.
+        head.headers.remove(http::header::HOST);
+        let sent = async {
+            client
+                .build()?
+                .request(head.method, url)
+                .headers(head.headers)
+                .body(body.to_bytes())
+                .send()
+                .await
+        };
+        let response = sent.await.map_err(|error| {
+            self.failed(&format!("{:?}", error.without_url()), Error::DestinationUnavailable)
+        })?;
+        Ok(Response::from(response).map(|body: reqwest::Body| {
+            body.map_err(|_| Error::HttpResponseIncomplete).boxed_unsync()
+        }))
+    }
+
+    /// The guest gets only a code, so its author is told the cause through the log.
+    fn failed(&self, why: &str, error: Error) -> Error {
+        let _ = self.log.write(Level::Warn, &format!("a request was not made: {why}"));
+        error
+    }
+}
