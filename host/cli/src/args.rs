@@ -2,7 +2,11 @@
 
 use std::path::PathBuf;
 
+use clap::builder::PossibleValuesParser;
 use clap::{Args, Parser, Subcommand};
+use tenter_engine::Hook;
+
+use crate::authoring::Language;
 
 /// Runs an LLM agent's hooks and tools as WebAssembly components.
 ///
@@ -89,13 +93,36 @@ pub(crate) enum Command {
 
 #[derive(Subcommand)]
 pub(crate) enum PluginCommand {
-    /// Build a Rust plugin into a component, and check it against the contract
+    /// Start a project, with bindings, test cases and a README
+    New {
+        /// Its folder, whose last part names the plugin
+        name: PathBuf,
+        #[arg(long, value_enum, ignore_case = true)]
+        lang: Language,
+        /// A hook to implement; repeat it for several [default: on-tool-call]
+        #[arg(long, value_parser = PossibleValuesParser::new(Hook::ALL.iter().map(|hook| hook.name())))]
+        hook: Vec<String>,
+        /// Offer tools to the model
+        #[arg(long)]
+        tools: bool,
+    },
+    /// Build a project into a component, and check it against the contract
     Build {
-        /// The folder that holds its Cargo.toml
         #[arg(default_value = ".")]
         folder: PathBuf,
         /// Where to put NAME.wasm [default: FOLDER]
         #[arg(long, value_name = "FOLDER")]
         out: Option<PathBuf>,
+    },
+    /// Run a project's test cases against its component, in the real sandbox
+    Test {
+        #[arg(default_value = ".")]
+        folder: PathBuf,
+        /// The file of cases [default: FOLDER/tests.toml]
+        #[arg(long, value_name = "FILE")]
+        cases: Option<PathBuf>,
+        /// The component [default: FOLDER/NAME.wasm]
+        #[arg(long, value_name = "FILE")]
+        plugin: Option<PathBuf>,
     },
 }

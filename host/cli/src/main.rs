@@ -3,6 +3,7 @@
 //! Nothing that an embedder would need lives here.
 
 mod args;
+mod authoring;
 mod commands;
 mod failure;
 mod setup;
@@ -50,8 +51,14 @@ async fn dispatch(Cli { command, options }: &Cli) -> Result<Exit, Failure> {
         Command::Log { run } => commands::log(options, run.as_deref()),
         Command::Check => commands::check(options).await,
         Command::Explain { tool, arguments } => commands::explain(options, tool, arguments).await,
+        Command::Plugin(PluginCommand::New { name, lang, hook, tools }) => {
+            authoring::new(options, name, *lang, hook, *tools)
+        }
         Command::Plugin(PluginCommand::Build { folder, out }) => {
-            commands::build(options, folder, out.as_deref()).await
+            authoring::build(options, folder, out.as_deref()).await
+        }
+        Command::Plugin(PluginCommand::Test { folder, cases, plugin }) => {
+            authoring::test(options, folder, cases.as_deref(), plugin.as_deref()).await
         }
     }
 }

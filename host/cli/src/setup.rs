@@ -1,10 +1,11 @@
 //! Builds the engine that every command works through.
 
 use std::env;
+use std::path::Path;
 
-use anyhow::Context;
+use anyhow::{Context, anyhow};
 use tenter_agent::{Agent, Model, Questions};
-use tenter_engine::{Allocation, Builder, Compiler, Config, Engine, Facts};
+use tenter_engine::{Allocation, Builder, Compiler, Config, Engine, Error, Facts, PluginInfo};
 
 use crate::failure::Failure;
 use crate::terminal::compile_progress;
@@ -33,4 +34,30 @@ pub(crate) async fn dry(config: &Config) -> Result<(Engine, Facts), Failure> {
     let engine = builder.allocation(Allocation::OnDemand).journal(false).build().await?;
     let facts = Agent::check(config, &engine)?;
     Ok((engine, facts))
+}
+
+/// Loads a component just as a config that names it, and grants it nothing, would.
+pub(crate) async fn lone_plugin(file: &Path) -> Result<(Engine, PluginInfo), Failure> {
+    let text = format!(
+        "[[plugin]]\nname = '{LONE}'\npath = {}",
+        toml::Value::from(&*file.to_string_lossy())
+    );
+    let builder = bare(&Config::parse("tenter.toml", &text)?)?.allocation(Allocation::OnDemand);
+    let engine = builder.journal(false).build().await.map_err(|error| without_line(error, file))?;
+    let mut plugin =
+        engine.plugins().next().cloned().context("no plugin").map_err(Failure::failed)?;
+    plugin.tools =
+        plugin.tools.iter().map(|tool| tool.replacen(&format!("{LONE}__"), "", 1)).collect();
+    Ok((engine, plugin))
+}
+
+/// The name of the plugin in a config that a command makes up.
+pub(crate) const LONE: &str = "plugin";
+
+/// An error in such a config, as one about `file`.
+pub(crate) fn without_line(error: Error, file: &Path) -> Failure {
+    let Error::Config(error) = error else { return error.into() };
+    let problem = error.problem().replacen(&format!("plugin `{LONE}`"), "the plugin", 1);
+    let fix = error.remedy().map(|fix| format!("; {fix}")).unwrap_or_default();
+    Failure::unusable(anyhow!("{}: {problem}{fix}", file.display()))
 }

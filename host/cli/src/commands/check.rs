@@ -4,6 +4,7 @@ use serde_json::json;
 use tenter_engine::{Config, PluginInfo};
 
 use crate::args::Options;
+use crate::authoring::try_each_hook;
 use crate::failure::{Exit, Failure};
 use crate::setup;
 use crate::terminal::{GOOD, WARY, name_of, one_line, print, print_json};
@@ -14,7 +15,13 @@ pub(crate) async fn check(options: &Options) -> Result<Exit, Failure> {
     let (engine, facts) = setup::dry(&config).await?;
     let path = config.path().display().to_string();
     let tools: Vec<&str> = engine.tool_names().collect();
-    let warnings: Vec<String> = engine.warnings().iter().map(ToString::to_string).collect();
+    let mut warnings: Vec<String> = engine.warnings().iter().map(ToString::to_string).collect();
+    let regions: Vec<toml::Table> = config.table("region")?.unwrap_or_default();
+    let regions: Vec<String> = regions
+        .iter()
+        .filter_map(|region| Some(region.get("name")?.as_str()?.to_owned()))
+        .collect();
+    warnings.extend(try_each_hook(&engine, facts.clone(), &regions).await);
     let trusted = is_trusted(options, &config);
 
     if options.json {
@@ -53,7 +60,7 @@ fn describe(plugin: &PluginInfo) -> String {
     format!("plugin {} ({}): {}\n", plugin.name, one_line(&plugin.path), facts.join("; "))
 }
 
-pub(super) fn exports(plugin: &PluginInfo) -> String {
+pub(crate) fn exports(plugin: &PluginInfo) -> String {
     let hooks = plugin.hooks.iter().map(|hook| hook.name());
     hooks.chain(plugin.tools.iter().map(String::as_str)).collect::<Vec<_>>().join(", ")
 }

@@ -1,6 +1,5 @@
 //! One file for each command.
 
-mod build;
 mod check;
 mod demo;
 mod explain;
@@ -9,8 +8,7 @@ mod log;
 mod run;
 mod trust;
 
-pub(crate) use build::build;
-pub(crate) use check::check;
+pub(crate) use check::{check, exports};
 pub(crate) use demo::demo;
 pub(crate) use explain::explain;
 pub(crate) use init::init;

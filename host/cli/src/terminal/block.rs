@@ -5,8 +5,8 @@ use std::fmt::Write;
 use anstyle::Style;
 use serde_json::Value;
 use tenter_engine::{
-    Arguments, CallResult, Decision, Level, Mode, RuledEffect, Said, Status, Step, ToolCall,
-    Verdict, Workspace,
+    Arguments, CallResult, Decision, Level, LogLine, Mode, RuledEffect, Said, Status, Step,
+    ToolCall, Verdict, Workspace,
 };
 
 use super::{BAD, BOLD, DIM, GOOD, WARY, diff, name_of, one_line, safe};
@@ -14,6 +14,7 @@ use super::{BAD, BOLD, DIM, GOOD, WARY, diff, name_of, one_line, safe};
 const MAX_CHARS: usize = 200;
 const RESULT_LINES: usize = 6;
 const LOG_LINES: usize = 8;
+const FULL_LOG_LINES: usize = 100;
 
 pub(crate) struct Block {
     text: String,
@@ -102,19 +103,22 @@ impl Block {
             }
             self.row(&one_line(&step.plugin), style, outcome, &detail);
 
-            // The last lines, since those say why a plugin crashed.
-            let logs = step.logs.iter().filter(|log| debug || log.level != Level::Debug);
-            let lines: Vec<String> = logs
-                .flat_map(|log| {
-                    log.message
-                        .lines()
-                        .map(|line| format!("{}: {}", name_of(&log.level), shortened(line)))
-                })
-                .collect();
-            lines[lines.len().saturating_sub(LOG_LINES)..]
-                .iter()
-                .for_each(|line| self.quoted(line, DIM));
+            self.logs(&step.logs, debug);
         }
+    }
+
+    /// Unless `in_full`, only the last lines, since those say why a plugin crashed.
+    pub(crate) fn logs(&mut self, logs: &[LogLine], in_full: bool) {
+        let logs = logs.iter().filter(|log| in_full || log.level != Level::Debug);
+        let lines: Vec<String> = logs
+            .flat_map(|log| {
+                log.message.lines().map(|line| {
+                    format!("{}: {}", name_of(&log.level), shortened(&line.replace('\t', "    ")))
+                })
+            })
+            .collect();
+        let shown = if in_full { FULL_LOG_LINES } else { LOG_LINES };
+        lines[lines.len().saturating_sub(shown)..].iter().for_each(|line| self.quoted(line, DIM));
     }
 
     pub(crate) fn effects(&mut self, effects: &[RuledEffect]) {

@@ -38,6 +38,11 @@ fn eprint(text: &str) {
     let _ = anstream::stderr().write_all(text.as_bytes());
 }
 
+/// Tells a person what is going on, on stderr.
+pub(crate) fn note(text: &str) {
+    eprint(&format!("{DIM}{}{DIM:#}\n", one_line(text)));
+}
+
 /// Asks a question at the terminal, before any run has begun.
 pub(crate) fn confirm(question: &str) -> bool {
     eprint(&format!("{question} {BOLD}[y/N]{BOLD:#} "));

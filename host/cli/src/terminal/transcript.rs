@@ -110,6 +110,7 @@ impl Transcript {
             Event::QuestionClosed { closing, .. } if !self.live => {
                 self.lines(&format!("  {DIM}the user was asked: {}{DIM:#}\n", name_of(closing)));
             }
+            Event::PluginRan(ran) => self.block.logs(&ran.logs, false),
             Event::ToolFinished(result) => self.finished(result),
             Event::StepFinished { changed_files: Some(files), .. } if !files.is_empty() => {
                 self.lines(&format!("{DIM}changed: {}{DIM:#}\n\n", one_line(&files.join(", "))));

@@ -1,0 +1,16 @@
+//! `tenter plugin new`, `build` and `test`
+
+mod build;
+mod cases;
+mod component;
+mod language;
+mod new;
+mod test;
+mod toolchain;
+mod trial;
+
+pub(crate) use build::build;
+pub(crate) use language::Language;
+pub(crate) use new::new;
+pub(crate) use test::test;
+pub(crate) use trial::try_each_hook;
