@@ -12,10 +12,9 @@ STOCK = budget git-guard pin-context redact require-tests text
 demo: build
 	@$(TENTER) demo
 
-## The tests build their guests from source, so this first sees to a wasm toolchain.
+## The tests build guests in six languages and drive real peers, so this first installs those.
 test:
-	.ci/with-wasm true
-	cargo test --workspace --locked
+	.ci/with-tools cargo test --workspace --locked
 
 lint:
 	cargo fmt --all --check
@@ -25,6 +24,7 @@ lint:
 	    (cd $$guests && cargo fmt --all --check && \
 	     $(WITH_WASM) cargo clippy --locked --target wasm32-unknown-unknown -- -D warnings) || exit 1; \
 	done
+	.ci/with-tools .ci/lint-guests
 	cd tests/fuzz && cargo fmt --check && cargo clippy --locked -- -D warnings
 
 build:

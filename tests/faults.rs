@@ -102,7 +102,11 @@ fn a_fault_in_a_result_hook_withholds_the_result() {
 #[test]
 fn a_plugins_tool_is_bounded_too() {
     let rule = "{ on = 'tools', when = 'trigger', do = 'spin' }";
-    let project = Project::new(&probe("p", "config.tools = [['t', '{}']]", rule));
+    let project = Project::new(&probe(
+        "p",
+        "config.tools = [['t', '{}']]\ntool_limits.fuel = 200_000_000",
+        rule,
+    ));
     let ran = project.run(&[call("p__t", json!({ "a": "trigger" })), call("p__t", json!({}))]);
     assert_eq!(ran.statuses(), ["failed", "completed"]);
     assert_has!(ran.results()[0]["text"], "fuel");

@@ -9,6 +9,7 @@ mod support;
 
 mod anthropic;
 mod approval;
+mod authoring;
 mod chaos;
 mod commands;
 mod compaction;
@@ -16,7 +17,9 @@ mod differential;
 mod faults;
 mod gate;
 mod gate_model;
+mod grants;
 mod hook_points;
+mod languages;
 mod loading;
 mod network;
 mod outcomes;

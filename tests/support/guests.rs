@@ -1,8 +1,9 @@
 //! Guests built from source, once for all tests.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::LazyLock;
+use std::sync::{LazyLock, Mutex, PoisonError};
 
 pub const TENTER: &str = env!("CARGO_BIN_EXE_tenter");
 
@@ -38,6 +39,17 @@ fn build(folder: &str) -> PathBuf {
 pub fn example(name: &str) -> PathBuf {
     static BUILT: LazyLock<PathBuf> = LazyLock::new(|| build("guest-examples"));
     BUILT.join(format!("{name}.wasm"))
+}
+
+/// A fresh build of a project that is not in Rust, by its folder and its name.
+pub fn foreign(folder: &'static str, name: &str) -> PathBuf {
+    static BUILT: Mutex<BTreeSet<&str>> = Mutex::new(BTreeSet::new());
+    let mut built = BUILT.lock().unwrap_or_else(PoisonError::into_inner);
+    if !built.contains(folder) {
+        build(folder);
+        built.insert(folder);
+    }
+    kept("built").join(format!("{name}.wasm"))
 }
 
 /// The plugin in `tests/guests/probe`, which does whatever its config says.

@@ -24,7 +24,11 @@ impl Files for Empty {
 }
 
 fn gate(allow: &str, deny: &[&str]) -> Option<Gate> {
-    let config = format!("allow = {}\ndeny = {}", toml::Value::from(vec![allow]), toml::Value::from(deny.to_vec()));
+    let config = format!(
+        "allow = {}\ndeny = {}",
+        toml::Value::from(vec![allow]),
+        toml::Value::from(deny.to_vec())
+    );
     let mut places = Places::default();
     (places.workspace, places.home) = ("/w".into(), Some("/h".into()));
     Gate::new(&toml::from_str(&config).unwrap(), &config, places, Empty).ok()

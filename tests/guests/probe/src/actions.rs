@@ -28,6 +28,7 @@ pub fn act(action: &str, with: &str, text: &str, input: &Value) -> Option<TextOu
                 .split_once("=>")
                 .map(|(old, new)| TextOutcome::Modify(text.replace(old, new)));
         }
+        "reach" => return Some(TextOutcome::Cancel(crate::reach::reach(text))),
         "tell-count" => return Some(TextOutcome::Modify(count().to_string())),
         "huge-output" => return Some(TextOutcome::Cancel("x".repeat(8 << 20))),
         "approval" => host::require_approval(with),

@@ -5,6 +5,7 @@
 //! Each rule for the hook whose `when` occurs in the input runs in turn, until one gives an outcome.
 
 mod actions;
+mod reach;
 
 wit_bindgen::generate!({
     path: "../../../wit",

@@ -1,0 +1,1 @@
+../../../host/cli/assets/templates/c/tenter.h

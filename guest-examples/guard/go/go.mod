@@ -1,0 +1,3 @@
+module guard-go
+
+go 1.24

@@ -1,0 +1,3 @@
+module no-stubs
+
+go 1.24

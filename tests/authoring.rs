@@ -1,0 +1,121 @@
+//! `tenter plugin new`, `build` and `test`, in an empty folder.
+
+use std::sync::Mutex;
+
+use tenter_engine::Hook;
+
+use crate::support::guests::{TENTER, checkout, with_wasm};
+use crate::support::*;
+
+fn author(project: &Project, folder: &str, arguments: &[&str]) -> Ran {
+    // Rust projects of one name share a file in the target folder.
+    static BUILDING: Mutex<()> = Mutex::new(());
+    let _alone = project.path(folder).join("Cargo.toml").exists().then(|| BUILDING.lock());
+    Ran::of(with_wasm(TENTER).arg("plugin").args(arguments).current_dir(project.path(folder)))
+}
+
+fn from_nothing_to_a_config(language: &str) {
+    let project = Project::new("[[plugin]]\nname = 'mine'\npath = 'my-guard/my-guard.wasm'\n");
+    let hooks = Hook::ALL.iter().flat_map(|hook| ["--hook", hook.name()]);
+    author(
+        &project,
+        "",
+        &["new", "my-guard", "--tools", "--lang", language]
+            .into_iter()
+            .chain(hooks)
+            .collect::<Vec<_>>(),
+    )
+    .ok();
+    assert_lacks!(author(&project, "my-guard", &["build"]).ok().stderr, "warning");
+    assert_has!(author(&project, "my-guard", &["test"]).ok().stdout, "14 passed", "fuel", "MiB");
+    assert_has!(
+        project.explain(&write("a.lock", ""))["reason"],
+        "[plugin mine] let the package manager");
+}
+
+#[test]
+fn the_tutorials_examples_pass_its_case() {
+    let page = std::fs::read_to_string(checkout().join("docs/tutorial.md")).unwrap();
+    let block = |language: &str| page.split("```").find_map(|block| block.strip_prefix(language)?.strip_prefix('\n')).unwrap();
+    for (language, source) in [("rust", "src/lib.rs"), ("python", "plugin.py"), ("ts", "plugin.ts"), ("c", "plugin.c"), ("go", "plugin.go")] {
+        let project = Project::new("");
+        author(&project, "", &["new", "my-guard", "--lang", language]).ok();
+        project.write(&format!("my-guard/{source}"), block(language));
+        project.write("my-guard/tests.toml", block("toml"));
+        author(&project, "my-guard", &["build"]).ok();
+        assert_has!(author(&project, "my-guard", &["test"]).ok().stdout, "1 passed");
+    }
+
+}
+
+macro_rules! in_each {
+    ($($language:ident)*) => {$(
+        #[test]
+        fn $language() {
+            from_nothing_to_a_config(stringify!($language));
+        }
+    )*};
+}
+in_each!(rust python typescript javascript c go);
+
+#[test]
+fn a_project_with_one_hook_or_only_tools_builds_too() {
+    let project = Project::new("");
+    for language in ["rust", "c", "go"] {
+        for (name, choice) in
+            [("world", &["--hook", "on-completion"][..]), ("only-tools", &["--tools"])]
+        {
+            let folder = format!("{language}/{name}");
+            author(&project, "", &[&["new", &folder, "--lang", language], choice].concat()).ok();
+            assert_lacks!(author(&project, &folder, &["build"]).ok().stderr, "warning");
+            assert_has!(author(&project, &folder, &["test"]).ok().stdout, "1 passed");
+        }
+    }
+}
+
+#[test]
+fn what_is_missing_or_wrong_is_named() {
+    let project = Project::new("");
+    assert_has!(
+        author(&project, "", &["new", "My_Guard", "--lang", "c"]).exits(2).stderr,
+        "lower-case"
+    );
+    assert_has!(author(&project, "", &["build"]).exits(2).stderr, "tenter plugin new");
+    author(&project, "", &["new", "guard", "--lang", "go"]).ok();
+    assert_has!(
+        author(&project, "", &["new", "guard", "--lang", "c"]).exits(2).stderr,
+        "not empty"
+    );
+    assert_has!(author(&project, "guard", &["test"]).exits(2).stderr, "tenter plugin build");
+    let ran =
+        Ran::of(project.program(TENTER).args(["plugin", "build", "guard"]).env("PATH", "/nowhere"));
+    assert_has!(ran.exits(1).stderr, "`go` is not installed; run `");
+    project.write("guard/tests.toml", "\u{feff}[[case]]\r\nname = 'a'\r\nexpcet = 'allow'\r\n");
+    assert_has!(author(&project, "guard", &["test"]).exits(2).stderr, "line 3", "expcet");
+}
+
+#[test]
+fn a_failing_case_shows_a_diff_and_an_unstable_rewrite_a_warning() {
+    let project = Project::new("");
+    let plugin = probe("p", "may = ['modify']", "{ do = 'replace', with = 'ls=>ls -l' }")
+        .replace("[[plugin]]", "[plugin]");
+    project.write("tests.toml", plugin + "[[case]]\nname = 'a'\ntool = 'shell'\narguments.command = 'ls'\nexpect = 'modify'\nbecomes.command = 'ls -a'\n");
+    assert_has!(
+        author(&project, "", &["test"]).exits(1).stdout,
+        "FAIL a",
+        r#"- command = "ls -a""#,
+        r#"+ command = "ls -l""#,
+        "rewrites again"
+    );
+}
+
+#[test]
+fn check_finds_a_plugin_whose_config_is_wrong() {
+    let project = Project::new("[[plugin]]\nname = 'tests'\npath = 'stock:require-tests'\n");
+    assert_has!(
+        project.tenter(&["check"]).ok().stdout,
+        "warning: shown something harmless",
+        "`tests`",
+        "command"
+    );
+}
