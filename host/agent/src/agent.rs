@@ -51,6 +51,11 @@ impl Agent {
         Ok(facts)
     }
 
+    /// The size of its model's context.
+    pub fn context_tokens(&self) -> u64 {
+        self.0.model.context_tokens
+    }
+
     /// Sets a run from [`Engine::start`] to work on `prompt`.
     pub fn start(&self, run: Run, prompt: impl Into<String>) -> Session {
         Session::new(self.clone(), run, None, Some(prompt.into()))
@@ -62,15 +67,14 @@ impl Agent {
     /// that has completed starts again at the first stage, with its conversation.
     pub fn resume(&self, run: Run, prompt: Option<String>) -> Result<Session, ResumeError> {
         let mut state = State::default();
-        for timed in run.engine().journal().ok_or(JournalError::Off)?.events(run.id())? {
-            state.apply(&timed.event);
-        }
+        let events = run.engine().journal().ok_or(JournalError::Off)?.events(run.id())?;
+        events.iter().for_each(|timed| state.apply(&timed.event));
         if let Some(stage) = state.stage.as_ref().filter(|name| self.0.plan.index(name).is_none()) {
             return Err(ResumeError::NoSuchStage(stage.clone()));
         }
         if prompt.is_none() && state.is_idle() {
             return Err(ResumeError::NeedsPrompt);
         }
-        Ok(Session::new(self.clone(), run, Some(state), prompt))
+        Ok(Session::new(self.clone(), run, (!events.is_empty()).then_some(state), prompt))
     }
 }

@@ -109,10 +109,12 @@ impl StageTable {
         following: &str,
     ) -> Result<Stage, ConfigError> {
         for tool in self.tools.iter().flatten() {
-            if !engine.tool_names().any(|known| known == tool.get_ref()) {
+            if !engine.may_have_tool(tool.get_ref()) {
                 let error =
                     config.error(tool.span(), format!("there is no tool `{}`", tool.get_ref()));
-                return Err(error.suggest(tool.get_ref(), engine.tool_names()));
+                return Err(
+                    error.suggest(tool.get_ref(), engine.tool_names().iter().map(String::as_str))
+                );
             }
         }
         let span = self.next.as_ref().map(Spanned::span);

@@ -1,11 +1,10 @@
 //! A call that fits its schema, with its effects worked out. Only such a call is shown to hooks.
 
 use serde_json::{Value, json};
-use tenter_core::{Arguments, Effect, Fault, ToolCall, closest};
+use tenter_core::{Arguments, Effect, Fault, ToolCall};
 use tenter_sandbox::{Change, Input};
 
 use crate::chain::{Subject, text_of};
-use crate::engine::Registered;
 use crate::plugin::Plugin;
 use crate::proposal::parse_object;
 use crate::{Engine, Grant};
@@ -32,15 +31,6 @@ pub(crate) struct Analysed {
 }
 
 impl Engine {
-    /// The error is worded for the model.
-    pub(crate) fn tool(&self, name: &str) -> Result<&Registered, String> {
-        self.inner.tools.iter().find(|tool| tool.definition.name == name).ok_or_else(|| {
-            let hint =
-                closest(name, self.tool_names()).map(|near| format!("; did you mean `{near}`?"));
-            format!("there is no tool named {name:?}{}", hint.unwrap_or_default())
-        })
-    }
-
     /// The error is worded for the model.
     pub(crate) fn analyse(&self, call: &ToolCall, place: Place) -> Result<Analysed, String> {
         let registered = self.tool(&call.name)?;

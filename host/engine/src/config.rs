@@ -13,7 +13,8 @@ use toml::de::{DeTable, ValueDeserializer};
 
 /// Every layer's tables. A program that reads only some must still refuse `[[plugins]]`, or it
 /// would run unguarded.
-const TABLES: &[&str] = &["model", "plugin", "gate", "stage", "region", "agent", "engine", "tools"];
+const TABLES: &[&str] =
+    &["model", "plugin", "mcp", "gate", "stage", "region", "agent", "engine", "tools"];
 const MAX_BYTES: u64 = 1 << 20;
 
 /// A config that is valid TOML and has no unknown table.

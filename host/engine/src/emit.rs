@@ -7,7 +7,6 @@ use tenter_core::{Ending, Event, Summary, Timed};
 use tokio::time::Instant;
 
 use crate::journal::Append;
-use crate::memory::Counts;
 use crate::repeats::Streak;
 use crate::{Run, now_ms};
 
@@ -72,7 +71,7 @@ impl Run {
         if std::mem::replace(&mut recorder.finished, true) {
             return summary;
         }
-        self.memory().counts = Counts::default();
+        self.reset_counts();
         events.push(Event::RunFinished(summary.clone()));
         let mut events = stamp(events);
         self.store(&mut recorder, &events, true);

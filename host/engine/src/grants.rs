@@ -1,20 +1,18 @@
-//! What a plugin's tools are granted, and the fence that keeps closed paths closed inside that.
+//! What a plugin's tools are granted.
 
 use std::env;
-use std::net::SocketAddr;
-use std::path::{self, Path, PathBuf};
+use std::path::{self, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
-use async_trait::async_trait;
 use serde::Serialize;
-use tenter_core::{Effect, Host, RuledEffect, Verdict};
+use tenter_core::{Effect, Host};
 use tenter_effects::{EffectError, Workspace, parse_url};
-use tenter_sandbox::{Access, Fence, Folder, Touch};
+use tenter_sandbox::{Access, Folder};
 use toml::Spanned;
 
+use crate::fence::CallFence;
 use crate::plugin::Settings;
-use crate::{Config, ConfigError, Engine};
+use crate::{Config, ConfigError};
 
 /// What a plugin's tools can reach, as its table lists it. Its hooks get none of this.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
@@ -119,46 +117,5 @@ impl Grants {
             .filter_map(|name| Some((name.clone(), env::var(name).ok()?)))
             .collect();
         access
-    }
-}
-
-/// Holds one call of a tool to what was approved.
-pub(crate) struct CallFence {
-    pub(crate) engine: Engine,
-    pub(crate) approved: Vec<RuledEffect>,
-    pub(crate) read_private: AtomicBool,
-}
-
-#[async_trait]
-impl Fence for CallFence {
-    fn permits(&self, touch: Touch, path: &Path) -> bool {
-        let Ok(path) = self.engine.workspace().resolve(path) else { return false };
-        let effect = if touch == Touch::Write { Effect::Write(path) } else { Effect::Read(path) };
-        let is_granted = self.approved.iter().any(|grant| effect.lies_within(&grant.effect));
-        let permitted = is_granted && self.engine.is_open(&effect, &self.approved);
-        if permitted && touch == Touch::Read && self.engine.inner.gate.reaches_private(&effect) {
-            self.read_private.store(true, Ordering::SeqCst);
-        }
-        permitted
-    }
-
-    async fn addresses(&self, host: &Host) -> Result<Vec<SocketAddr>, String> {
-        let wanted = Effect::Connect(host.clone());
-        if !self.approved.iter().any(|grant| wanted.lies_within(&grant.effect)) {
-            return Err(format!("{host} is not under this plugin's `hosts`"));
-        }
-        if self.read_private.load(Ordering::SeqCst) && !self.was_asked() {
-            return Err("this call has read a private file".into());
-        }
-        self.engine.addresses(host).await
-    }
-}
-
-impl CallFence {
-    /// Whether a person has seen this call's connections.
-    fn was_asked(&self) -> bool {
-        self.approved.iter().any(|grant| {
-            matches!(grant.effect, Effect::Connect(_)) && grant.verdict == Verdict::Ask
-        })
     }
 }

@@ -15,6 +15,7 @@ pub struct Judgement {
     pub(crate) screened: Option<Screened>,
     pub(crate) run_id: String,
     wants_retry: bool,
+    reads_private: bool,
 }
 
 impl Judgement {
@@ -50,6 +51,14 @@ impl Run {
         let judgement = self.judge_one(proposal.into(), Place::ALONE).await;
         self.settle_retries(std::slice::from_ref(&judgement));
         judgement
+    }
+
+    /// For a call that something else will run: counts its reads towards taint, unless it is denied.
+    pub fn release(&self, judgement: Judgement) -> Decision {
+        if judgement.reads_private && judgement.decision.verdict != Verdict::Deny {
+            self.memory().taint.mark_private();
+        }
+        judgement.decision
     }
 
     /// Judges all calls of one reply, and says whether a `retry` for one has refused them all.
@@ -91,17 +100,19 @@ impl Run {
         let screened =
             Screened { analysed: chained.subject, edits: chained.edits, record: chained.record };
         let wants_retry = matches!(chained.stop, Some(Stop::Retry(_)));
+        let mut reads_private = false;
         let (decision, screened) = match chained.stop {
-            None => (
-                screened.decision(self.engine.inner.gate.rule(&self.request(&screened))),
-                Some(screened),
-            ),
+            None => {
+                let ruling = self.engine.inner.gate.rule(&self.request(&screened));
+                reads_private = ruling.reads_private;
+                (screened.decision(ruling), Some(screened))
+            }
             Some(Stop::Refused(reason)) => (self.overruled(&screened, reason), None),
             Some(Stop::Retry(feedback)) => {
                 (self.overruled(&screened, format!("try again: {feedback}")), None)
             }
         };
-        Judgement { decision, screened, run_id: self.id().to_owned(), wants_retry }
+        Judgement { decision, screened, run_id: self.id().to_owned(), wants_retry, reads_private }
     }
 
     /// The chain, and after a rewrite the second look of the plugins that came before it.
@@ -117,7 +128,13 @@ impl Run {
 
     fn refused_unseen(&self, call: ToolCall, reason: String) -> Judgement {
         let decision = Decision::new(call, Verdict::Deny, reason);
-        Judgement { decision, screened: None, run_id: self.id().to_owned(), wants_retry: false }
+        Judgement {
+            decision,
+            screened: None,
+            run_id: self.id().to_owned(),
+            wants_retry: false,
+            reads_private: false,
+        }
     }
 
     /// A denial for `reason`, which still shows what the rules make of each effect.

@@ -13,9 +13,12 @@ use crate::repeats::Streak;
 const KEY: &str = "run";
 
 /// A plugin's hooks and its tools keep separate state.
-#[derive(Clone, Copy)]
-pub(crate) enum Side {
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Side {
+    /// All its hooks.
     Hooks,
+    /// All its tools.
     Tools,
 }
 

@@ -9,17 +9,45 @@ use tenter_effects::{EffectError, Workspace};
 use tenter_gate::Approved;
 use tenter_sandbox::Invocation;
 
-use crate::grants::{CallFence, Grants};
+use crate::fence::CallFence;
+use crate::grants::Grants;
 use crate::memory::Side;
+use crate::plugin::Plugin;
 use crate::scope::Occasion;
-use crate::{Context, Tool};
+use crate::{Context, Run, Tool};
 
-pub(crate) struct PluginTool {
-    pub(crate) plugin: usize,
+const MAX_TOOLS: usize = 128;
+
+struct PluginTool {
+    plugin: usize,
     /// The name that the plugin knows it by.
-    pub(crate) own_name: String,
-    pub(crate) definition: Definition,
-    pub(crate) grants: Arc<Grants>,
+    own_name: String,
+    definition: Definition,
+    grants: Arc<Grants>,
+}
+
+/// Asks a plugin what tools it has. The error reads on from its name.
+pub(crate) async fn tools_of(plugin: &Plugin) -> Result<Vec<Box<dyn Tool>>, String> {
+    let report = plugin.sandboxed.describe().await;
+    let last_words =
+        report.logs.first().map(|log| format!(" ({})", log.message.trim())).unwrap_or_default();
+    let described = report
+        .answer
+        .map_err(|fault| format!("could not list its tools: it {fault}{last_words}"))?;
+    if described.len() > MAX_TOOLS {
+        return Err(format!("has over {MAX_TOOLS} tools"));
+    }
+    let tool = |mut definition: Definition| {
+        let full_name = format!("{}__{}", plugin.info.name, definition.name);
+        let own_name = std::mem::replace(&mut definition.name, full_name);
+        Box::new(PluginTool {
+            plugin: plugin.index,
+            own_name,
+            definition,
+            grants: plugin.grants.clone(),
+        }) as Box<dyn Tool>
+    };
+    Ok(described.into_iter().map(tool).collect())
 }
 
 #[async_trait]
@@ -53,13 +81,12 @@ impl Tool for PluginTool {
             read_private: false.into(),
         });
         let (limits, access) = (plugin.settings.tool_limits, self.grants.access(fence.clone()));
+        let taint = CountsReads(run, &fence);
         let report = plugin
             .sandboxed
             .call_tool(invocation, &self.own_name, &arguments, limits, access)
             .await;
-        if fence.read_private.load(Ordering::SeqCst) {
-            run.memory().taint.mark_private();
-        }
+        drop(taint);
         run.memory().keep_state(Side::Tools, &plugin.info.name, report.state);
         let mut ran = PluginRun::default();
         (ran.id, ran.plugin) = (approved.call().id.clone(), plugin.info.name.clone());
@@ -71,6 +98,17 @@ impl Tool for PluginTool {
             Ok(Ok(text)) => Output::ok(run.quote(plugin, &text)),
             Ok(Err(text)) => Output::error(run.quote(plugin, &text)),
             Err(fault) => Output::error(name_tool_limits(run.blame(plugin, &fault))),
+        }
+    }
+}
+
+/// Raises the run's taint however the call ends, since a cancel drops it.
+struct CountsReads<'a>(&'a Run, &'a CallFence);
+
+impl Drop for CountsReads<'_> {
+    fn drop(&mut self) {
+        if self.1.read_private.load(Ordering::SeqCst) {
+            self.0.memory().taint.mark_private();
         }
     }
 }

@@ -7,8 +7,9 @@ use tenter_core::{Definition, Fault, Taint, Timed};
 use tokio_util::sync::CancellationToken;
 
 use crate::emit::Recorder;
-use crate::memory::{Memory, Side};
+use crate::memory::{Counts, Memory, Side};
 use crate::plugin::Plugin;
+use crate::registry::Author;
 use crate::{Approver, Engine, Facts, JournalError};
 
 type Observer = Arc<dyn Fn(&Timed) + Send + Sync>;
@@ -20,11 +21,12 @@ pub struct RunOptions {
     pub(crate) approver: Option<Arc<dyn Approver>>,
     pub(crate) observer: Option<Observer>,
     pub(crate) front_end: String,
+    asks_elsewhere: bool,
 }
 
 impl Default for RunOptions {
     fn default() -> Self {
-        Self { approver: None, observer: None, front_end: "library".into() }
+        Self { approver: None, observer: None, front_end: "library".into(), asks_elsewhere: false }
     }
 }
 
@@ -32,6 +34,11 @@ impl RunOptions {
     /// Who answers when the gate asks. With no one, `ask` refuses.
     pub fn approver(self, approver: impl Approver + 'static) -> Self {
         Self { approver: Some(Arc::new(approver)), ..self }
+    }
+
+    /// Tells plugins that a person can be asked, by a loop that does so itself.
+    pub fn asks_elsewhere(self, asks_elsewhere: bool) -> Self {
+        Self { asks_elsewhere, ..self }
     }
 
     /// Is called with each event once the journal has it. It must not emit one itself.
@@ -78,6 +85,14 @@ impl Engine {
         Ok(run)
     }
 
+    /// Takes up the run `id`, or begins it if the journal has none by that name.
+    pub fn open(&self, id: &str, options: RunOptions) -> Result<Run, JournalError> {
+        match self.resume(id, options.clone()) {
+            Err(JournalError::NoSuchRun(_)) => Ok(self.run(id.to_owned(), options, false)),
+            resumed => resumed,
+        }
+    }
+
     fn run(&self, id: String, options: RunOptions, journalled: bool) -> Run {
         Run {
             id,
@@ -110,7 +125,7 @@ impl Run {
 
     /// Whether there is a person to ask.
     pub fn can_ask(&self) -> bool {
-        self.options.approver.is_some()
+        self.options.approver.is_some() || self.options.asks_elsewhere
     }
 
     /// Sets what plugins are told of the loop.
@@ -118,32 +133,39 @@ impl Run {
         self.memory().facts = facts;
     }
 
-    /// What the hooks of `plugin` have kept.
-    pub fn hook_state(&self, plugin: &str) -> BTreeMap<String, String> {
+    /// What one side of `plugin` has kept.
+    pub fn plugin_state(&self, plugin: &str, side: Side) -> BTreeMap<String, String> {
         self.memory()
-            .state(Side::Hooks, plugin)
+            .state(side, plugin)
             .entries()
             .map(|(key, value)| (key.to_owned(), value.to_owned()))
             .collect()
     }
 
     /// Replaces that, as a test of the plugin would.
-    pub fn set_hook_state(&self, plugin: &str, state: BTreeMap<String, String>) {
-        self.memory().keep_state(Side::Hooks, plugin, state.into());
+    pub fn set_plugin_state(&self, plugin: &str, side: Side, state: BTreeMap<String, String>) {
+        self.memory().keep_state(side, plugin, state.into());
     }
 
     /// The definitions of the `wanted` tools, to show a model.
     ///
-    /// A plugin writes its own tools' descriptions, so an untrusted one's raise the run's taint.
+    /// A plugin or a server writes its own tools' descriptions, so an untrusted one's raise the run's taint.
     pub fn offer(&self, wanted: impl Fn(&str) -> bool) -> Vec<Definition> {
         let inner = &self.engine.inner;
-        let offered = inner.tools.iter().filter(|tool| wanted(&tool.definition.name));
-        offered
-            .inspect(|tool| {
-                tool.plugin.into_iter().for_each(|index| self.heard_from(&inner.plugins[index]))
-            })
-            .map(|tool| tool.definition.clone())
-            .collect()
+        let all = inner.tools.all();
+        let offered = all.iter().filter(|tool| wanted(&tool.definition.name)).inspect(|tool| {
+            match tool.author {
+                Author::Host => {}
+                Author::Plugin(index) => self.heard_from(&inner.plugins[index]),
+                Author::Source(_) => self.memory().taint.mark_untrusted(),
+            }
+        });
+        offered.map(|tool| tool.definition.clone()).collect()
+    }
+
+    /// Starts the counts of retries and repeats again, for a new prompt.
+    pub fn reset_counts(&self) {
+        self.memory().counts = Counts::default();
     }
 
     /// What plugins want the model told in its next request, each under its plugin's name.

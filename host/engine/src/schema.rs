@@ -1,7 +1,7 @@
 //! Checks a call's arguments against its tool's JSON Schema.
 
 use jsonschema::{PatternOptions, Validator};
-use serde_json::Value;
+use serde_json::{Value, json};
 use tenter_core::Arguments;
 
 /// Nodes in a plugin's schema once its references are followed. A few kilobytes of references that
@@ -11,12 +11,34 @@ const MAX_DEPTH: usize = 128;
 const MAX_PATTERNS: usize = 16;
 const MAX_PATTERN_BYTES: usize = 256 << 10;
 
-pub(crate) struct Schema(Validator);
+pub(crate) enum Schema {
+    /// An object of strings, as most tools take. Setting a validator up would cost a hook process more than all its work.
+    Strings {
+        known: Option<Vec<String>>,
+        required: Vec<String>,
+    },
+    Full(Validator),
+}
 
 impl Schema {
+    pub(crate) const ANY: Self = Self::Strings { known: None, required: Vec::new() };
+
     /// For a schema from a native tool. The error says why it cannot be used.
     pub(crate) fn compile(schema: &Value) -> Result<Self, String> {
-        Self::build(schema, jsonschema::options())
+        Self::of_strings(schema).map_or_else(|| Self::build(schema, jsonschema::options()), Ok)
+    }
+
+    fn of_strings(schema: &Value) -> Option<Self> {
+        if *schema == json!({ "type": "object" }) {
+            return Some(Self::ANY);
+        }
+        let properties = schema["properties"].as_object()?;
+        let is_plain = schema.as_object()?.len() == 4
+            && schema["type"] == "object"
+            && schema["additionalProperties"] == false;
+        let required = serde_json::from_value(schema["required"].clone()).ok()?;
+        (is_plain && properties.values().all(|property| *property == json!({ "type": "string" })))
+            .then(|| Self::Strings { known: Some(properties.keys().cloned().collect()), required })
     }
 
     /// For a schema from a plugin, which is held to bounds on the work that it can cause.
@@ -30,16 +52,34 @@ impl Schema {
         if !schema.is_object() {
             return Err("it is not an object".into());
         }
-        options.offline().build(schema).map(Self).map_err(|error| error.masked().to_string())
+        options.offline().build(schema).map(Self::Full).map_err(|error| error.masked().to_string())
     }
 
     /// The error names each field that is wrong, and leaves out the values, which can be huge.
     pub(crate) fn check(&self, arguments: &Arguments) -> Result<(), String> {
+        let validator = match self {
+            Self::Full(validator) => validator,
+            Self::Strings { known: None, .. } => return Ok(()),
+            Self::Strings { known: Some(known), required } => {
+                let missing = required
+                    .iter()
+                    .filter(|key| !arguments.contains_key(*key))
+                    .map(|key| format!("{key:?} is a required property"));
+                let wrong = arguments.iter().filter_map(|(key, value)| match known.contains(key) {
+                    true => {
+                        (!value.is_string()).then(|| format!("`{key}` is not of type \"string\""))
+                    }
+                    false => Some(format!("`{key:.64}` is not one of its arguments")),
+                });
+                let problems: Vec<String> = missing.chain(wrong).take(5).collect();
+                return if problems.is_empty() { Ok(()) } else { Err(problems.join("; ")) };
+            }
+        };
         let arguments = Value::Object(arguments.clone());
-        if self.0.is_valid(&arguments) {
+        if validator.is_valid(&arguments) {
             return Ok(());
         }
-        let problems = self.0.iter_errors(&arguments).take(5).map(|error| {
+        let problems = validator.iter_errors(&arguments).take(5).map(|error| {
             match error.instance_path().to_string().strip_prefix('/') {
                 Some(field) => error.masked_with(format!("`{field}`")).to_string(),
                 None => error.masked_with("the object").to_string(),
@@ -91,8 +131,6 @@ const OUTSIDE: &str = "a `$ref` must point into the schema itself, as in `#/$def
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
     #[test]

@@ -1,16 +1,15 @@
 //! What a tool must do, and what it is offered while it runs.
 
-use std::mem::discriminant;
 use std::net::SocketAddr;
 use std::path::Path;
 
 use async_trait::async_trait;
-use tenter_core::{Arguments, Definition, Effect, Host, Output, RuledEffect, ToolCall, Verdict};
+use tenter_core::{Arguments, Definition, Effect, Host, Output, RuledEffect, ToolCall};
 use tenter_effects::{EffectError, Workspace};
 use tenter_gate::Approved;
 
+use crate::Run;
 use crate::judge::Screened;
-use crate::{Engine, Run};
 
 /// Something that a model can call.
 #[async_trait]
@@ -77,7 +76,7 @@ impl Context<'_> {
 
     fn readable(&self, path: &Path) -> Option<Effect> {
         let read = Effect::Read(self.workspace().resolve(path).ok()?);
-        self.run.engine.is_open(&read, self.approved_effects).then_some(read)
+        self.run.engine.inner.gate.is_open(&read, self.approved_effects).then_some(read)
     }
 
     /// The addresses at which an approved `host` may be reached. Connect to these, and do not look it up again.
@@ -93,19 +92,5 @@ impl Context<'_> {
     /// The error is the refusal, worded for the model.
     pub async fn follow(&self, arguments: Arguments) -> Result<(), String> {
         self.run.follow(self.screened, arguments).await
-    }
-}
-
-impl Engine {
-    /// Whether a running call may have `effect`: the rules allow it, or ask what was answered for the call.
-    pub(crate) fn is_open(&self, effect: &Effect, approved: &[RuledEffect]) -> bool {
-        let (gate, ruled) = (&self.inner.gate, self.inner.gate.rule_effect(effect));
-        let answered = |asked: &RuledEffect| {
-            discriminant(effect) == discriminant(&asked.effect)
-                && effect.lies_within(&asked.effect)
-                && gate.rule_effect(&asked.effect).basis == ruled.basis
-        };
-        ruled.verdict == Verdict::Allow
-            || ruled.verdict == Verdict::Ask && approved.iter().any(answered)
     }
 }

@@ -1,5 +1,6 @@
 //! The verdict on one effect.
 
+use std::mem::discriminant;
 use std::path::PathBuf;
 
 use tenter_core::{Basis, Command, Effect, ResolvedPath, RuledEffect, Verdict};
@@ -16,6 +17,21 @@ impl Gate {
     pub fn rule_effect(&self, effect: &Effect) -> RuledEffect {
         let (verdict, basis) = self.verdict(effect);
         RuledEffect::new(effect.clone(), verdict, basis)
+    }
+
+    /// Whether a running call may have `effect`: the rules allow it, or ask only what was answered for the call.
+    pub fn is_open(&self, effect: &Effect, approved: &[RuledEffect]) -> bool {
+        let asking = || {
+            self.rules.iter().filter(|rule| rule.verdict == Verdict::Ask && rule.matches(effect))
+        };
+        let (verdict, basis) = self.verdict(effect);
+        let answered = |RuledEffect { effect: asked, .. }: &RuledEffect| {
+            discriminant(effect) == discriminant(asked)
+                && effect.lies_within(asked)
+                && self.verdict(asked).1 == basis
+                && asking().all(|rule| rule.matches(asked))
+        };
+        verdict == Verdict::Allow || verdict == Verdict::Ask && approved.iter().any(answered)
     }
 
     /// Whether an effect reads, or hands a program, a `private` path.

@@ -19,6 +19,7 @@ pub struct Gate {
     pub(crate) places: Places,
     pub(crate) files: Box<dyn Files + Send + Sync>,
     ask_timeout: Duration,
+    advisory: bool,
 }
 
 /// A call for the gate to judge.
@@ -93,7 +94,15 @@ impl Gate {
             places,
             files: Box::new(files),
             ask_timeout,
+            advisory: false,
         })
+    }
+
+    /// For use inside an agent that has permissions of its own. What `default = "ask"` would ask about is left to those.
+    #[must_use]
+    pub fn advisory(self) -> Self {
+        let default = if self.default == Verdict::Ask { Verdict::Allow } else { self.default };
+        Self { default, advisory: true, ..self }
     }
 
     /// How long a person has to answer before `ask` refuses.
@@ -127,6 +136,7 @@ impl Gate {
                 let effect = Effect::undeclared(name);
                 vec![match by_name {
                     Some(rule) => RuledEffect::new(effect, rule.verdict, rule.basis()),
+                    None if self.advisory => RuledEffect::new(effect, self.default, Basis::Default),
                     None => self.rule_effect(&effect),
                 }]
             }
@@ -137,7 +147,11 @@ impl Gate {
         let mut to_remember = (request.confirm.is_none() && by_name.is_none()).then(Vec::new);
         for ruled in &mut effects {
             let could_leak = tainted && !matches!(ruled.effect, Effect::Read(_) | Effect::Write(_));
-            if ruled.verdict == Verdict::Allow && could_leak {
+            // An agent that cannot ask lets `unknown` pass, and must not once the run is tainted.
+            if could_leak
+                && (ruled.verdict == Verdict::Allow
+                    || self.advisory && ruled.verdict == Verdict::Ask)
+            {
                 (ruled.verdict, ruled.basis) = (Verdict::Ask, Basis::Taint);
             }
             if ruled.verdict == Verdict::Allow {

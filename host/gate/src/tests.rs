@@ -351,3 +351,14 @@ fn rules_that_are_likely_mistakes_get_a_warning() {
         );
     }
 }
+
+#[test]
+fn a_yes_to_a_folder_opens_nothing_that_another_rule_asks_about() {
+    let gate = gate("ask = ['read(**)', 'read(**/.env)']").unwrap();
+    let approved = gate.rule(&request("read app")).effects;
+    assert!(gate.is_open(&effect("read app/main.rs"), &approved));
+    assert!(
+        !gate.is_open(&effect("read app/.env"), &approved)
+            && !gate.is_open(&effect("read lib"), &approved)
+    );
+}

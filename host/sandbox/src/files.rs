@@ -16,6 +16,10 @@ use wasmtime_wasi::p2::{DynInputStream, DynOutputStream, FsError, FsResult};
 use crate::Touch;
 use crate::host::Guest;
 
+/// A check cannot be interrupted, so its work is bounded.
+const MAX_PATH_BYTES: usize = 4096;
+const MAX_STEPS_UP: usize = 32;
+
 type Fd = Resource<Descriptor>;
 
 /// The real path of each open descriptor and listing, by its handle.
@@ -27,7 +31,13 @@ impl Guest {
     fn check(&self, fd: &Fd, path: &str, touches: &[Touch]) -> FsResult<PathBuf> {
         let written = self.opened.0.get(&fd.rep()).ok_or(ErrorCode::BadDescriptor)?.join(path);
         // Checked here first, so that no error can tell what lies outside the grant.
-        if Path::new(path).is_absolute() {
+        let is_plain = path.len() <= MAX_PATH_BYTES
+            && Path::new(path).is_relative()
+            && path.matches("..").count() <= MAX_STEPS_UP;
+        // Whether `closed/NAME/..` works would tell whether the name exists.
+        let mut left =
+            written.ancestors().filter(|passed| passed.ends_with("..")).filter_map(Path::parent);
+        if !is_plain || !left.all(|folder| self.permits(Touch::See, folder)) {
             return Err(ErrorCode::NotPermitted.into());
         }
         let folder = written.parent().and_then(|folder| folder.canonicalize().ok());
@@ -200,7 +210,9 @@ impl HostDirectoryEntryStream for Guest {
                 .read_directory_entry(Resource::new_borrow(listing.rep()))
                 .await?
             {
-                Some(entry) if !self.permits(Touch::See, &folder.join(&entry.name)) => {}
+                Some(entry) if !self.permits(Touch::See, &folder.join(&entry.name)) => {
+                    tokio::task::coop::consume_budget().await
+                }
                 found => return Ok(found),
             }
         }

@@ -15,6 +15,9 @@ use wasmtime_wasi_http::{
 use crate::Fence;
 use crate::host::{Guest, Log};
 
+const HOOK_RESOURCES: usize = 8;
+const TOOL_RESOURCES: usize = 48;
+
 type Done = Box<dyn Future<Output = Result<(), Error>> + Send>;
 
 pub(crate) struct Http {
@@ -33,6 +36,12 @@ struct Sender {
 impl WasiHttpView for Guest {
     fn http(&mut self) -> WasiHttpCtxView<'_> {
         let http = self.http.get_or_insert_with(|| {
+            // The host keeps a request's parts outside the guest's memory, and each can be megabytes.
+            self.resources.set_max_capacity(if self.access.is_some() {
+                TOOL_RESOURCES
+            } else {
+                HOOK_RESOURCES
+            });
             let fence = self.access.as_ref().map(|access| access.fence.clone());
             let sender = Sender {
                 fence,
@@ -74,6 +83,11 @@ impl Sender {
         if head.method == http::Method::CONNECT {
             return Err(Error::HttpRequestMethodInvalid);
         }
+        // The fence is asked last, since what the guest does before it ends the body can change the answer.
+        let body = Limited::new(body, self.max_body_bytes)
+            .collect()
+            .await
+            .map_err(|_| Error::HttpRequestBodySize(None))?;
         let addresses = fence.addresses(&Host::new(name, port, url.port().is_none())).await;
         let addresses = addresses.map_err(|why| self.failed(&why, Error::HttpRequestDenied))?;
 
@@ -85,10 +99,6 @@ impl Sender {
             // Loading the system's certificates is slow, and fails where there are none.
             client = client.tls_certs_only([]);
         }
-        let body = Limited::new(body, self.max_body_bytes)
-            .collect()
-            .await
-            .map_err(|_| Error::HttpRequestBodySize(None))?;
         // The client writes it again, from the URL that was checked.
         head.headers.remove(http::header::HOST);
         let sent = async {

@@ -1,4 +1,4 @@
-//! The built-in tools: files, search, a shell and `fetch`.
+//! The built-in tools: files, search, a shell and `fetch`. And the tools of MCP servers.
 //!
 //! Each works out a call's effects for the gate, then does no more than it was approved for. The
 //! exception is `shell`: a program that the gate allows can do whatever it does.
@@ -7,6 +7,7 @@
 
 mod fetch;
 mod files;
+mod mcp;
 mod open;
 mod shell;
 mod walk;
@@ -19,6 +20,7 @@ use serde_json::{Map, json};
 use tenter_engine::{Config, ConfigError, Definition, Tool};
 
 pub use files::preview;
+pub use mcp::McpServer;
 
 /// The most of a file, a page or a command's output that a tool holds on to.
 const OUTPUT_BYTES: usize = 256 * 1024;

@@ -121,7 +121,7 @@ impl Shell {
 }
 
 /// Ends a command's whole process group when it exits, times out or is cancelled.
-struct Group(Option<Pid>);
+pub(crate) struct Group(pub(crate) Option<Pid>);
 
 impl Drop for Group {
     fn drop(&mut self) {

@@ -89,6 +89,8 @@ impl Session {
             self.revise_regions(RegionsPoint::BeforeInference, None).await?;
             let notes = self.run().drain_notes().into_iter().map(|text| Event::Noted { text });
             self.record(notes.collect());
+            let refreshed = self.unless_cancelled(self.run().engine().refresh_tools()).await?;
+            refreshed.map_err(|error| Halt::Failed(error.to_string()))?;
             let tools = self.tools();
             match self.infer(Ask::Step { tools: &tools, held }).await {
                 Err(Halt::Overflow(error)) if overflows < MAX_OVERFLOWS => {

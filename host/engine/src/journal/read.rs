@@ -32,6 +32,8 @@ pub enum RunStatus {
     Running,
     /// Its process went away with no last event.
     Interrupted,
+    /// It is a session of another agent, which has no end that Tenter is told of.
+    Open,
     /// The model gave an answer.
     Completed,
     /// It could not go on.
@@ -46,7 +48,8 @@ impl Journal {
         const RUNS: &str = "
             SELECT id, started_ms, workspace, front_end, owner,
                 (SELECT body FROM events WHERE run = id AND type = 'message_accepted' ORDER BY seq LIMIT 1),
-                (SELECT iif(type = 'run_finished', body, NULL) FROM events WHERE run = id ORDER BY seq DESC LIMIT 1)
+                (SELECT iif(type = 'run_finished', body, NULL) FROM events WHERE run = id ORDER BY seq DESC LIMIT 1),
+                NOT EXISTS (SELECT 1 FROM events WHERE run = id AND type = 'run_started')
             FROM runs ORDER BY rowid DESC";
         self.with(|connection| {
             let mut statement = connection.prepare(RUNS)?;
@@ -62,6 +65,7 @@ impl Journal {
                         Ending::Cancelled => RunStatus::Cancelled,
                         _ => RunStatus::Failed,
                     },
+                    _ if row.get(7)? => RunStatus::Open,
                     _ => RunStatus::Interrupted,
                 };
                 let prompt = match event(5) {
