@@ -1,11 +1,12 @@
 //! The command line.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::builder::PossibleValuesParser;
 use clap::{Args, Parser, Subcommand};
 use tenter_engine::Hook;
 
+use crate::agents::Foreign;
 use crate::authoring::Language;
 
 /// Runs an LLM agent's hooks and tools as WebAssembly components.
@@ -24,7 +25,7 @@ pub(crate) struct Cli {
     pub(crate) options: Options,
 }
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 pub(crate) struct Options {
     /// Use this config instead of ./tenter.toml
     #[arg(long, global = true, value_name = "FILE")]
@@ -36,7 +37,11 @@ pub(crate) struct Options {
 
 impl Options {
     pub(crate) fn config_path(&self) -> PathBuf {
-        self.config.clone().unwrap_or_else(|| "tenter.toml".into())
+        self.config_in(Path::new(""))
+    }
+
+    pub(crate) fn config_in(&self, folder: &Path) -> PathBuf {
+        self.config.clone().unwrap_or_else(|| folder.join("tenter.toml"))
     }
 }
 
@@ -45,6 +50,21 @@ pub(crate) struct Work {
     /// Compare the workspace's files around each step, and record which it changed
     #[arg(long)]
     pub(crate) snapshots: bool,
+}
+
+#[derive(Args)]
+pub(crate) struct Install {
+    #[arg(value_enum)]
+    pub(crate) agent: Foreign,
+    /// Change your own settings, for every project, instead of this project's
+    #[arg(long)]
+    pub(crate) user: bool,
+    /// Show the change, and make none
+    #[arg(long)]
+    pub(crate) dry_run: bool,
+    /// Take Tenter out again
+    #[arg(long)]
+    pub(crate) uninstall: bool,
 }
 
 #[derive(Subcommand)]
@@ -77,7 +97,11 @@ pub(crate) enum Command {
         run: Option<String>,
     },
     /// Validate the config, its plugins and its rules, and fill the compile cache
-    Check,
+    Check {
+        /// Also say what of the config this agent cannot carry out
+        #[arg(long, value_enum)]
+        agent: Option<Foreign>,
+    },
     /// Show what hooks and gate make of one call, without running it
     Explain {
         /// The tool, such as `shell`
@@ -86,6 +110,20 @@ pub(crate) enum Command {
         #[arg(value_name = "JSON")]
         arguments: String,
     },
+    /// Answer one event of another agent, as its command hook
+    Hook {
+        #[arg(value_enum)]
+        agent: Foreign,
+        /// Block if there is no answer by then. Keep it under the agent's own timeout
+        #[arg(long, value_name = "MS", default_value_t = 25_000)]
+        deadline_ms: u64,
+    },
+    /// Add Tenter as a hook to another agent's settings
+    Install(Install),
+    /// Serve the tools of plugins and MCP servers on stdio, behind the hooks and the gate
+    Mcp,
+    /// Serve the agent to an editor on stdio
+    Acp,
     /// Work on a plugin
     #[command(subcommand)]
     Plugin(PluginCommand),
@@ -115,14 +153,20 @@ pub(crate) enum PluginCommand {
         out: Option<PathBuf>,
     },
     /// Run a project's test cases against its component, in the real sandbox
-    Test {
-        #[arg(default_value = ".")]
-        folder: PathBuf,
-        /// The file of cases [default: FOLDER/tests.toml]
-        #[arg(long, value_name = "FILE")]
-        cases: Option<PathBuf>,
-        /// The component [default: FOLDER/NAME.wasm]
-        #[arg(long, value_name = "FILE")]
-        plugin: Option<PathBuf>,
-    },
+    Test(Test),
+}
+
+#[derive(Args)]
+pub(crate) struct Test {
+    #[arg(default_value = ".")]
+    pub(crate) folder: PathBuf,
+    /// The file of cases [default: FOLDER/tests.toml]
+    #[arg(long, value_name = "FILE")]
+    pub(crate) cases: Option<PathBuf>,
+    /// The component [default: FOLDER/NAME.wasm]
+    #[arg(long, value_name = "FILE")]
+    pub(crate) plugin: Option<PathBuf>,
+    /// Let the file of cases grant hosts, variables, and folders outside its scratch workspace
+    #[arg(long)]
+    pub(crate) allow_grants: bool,
 }

@@ -32,6 +32,14 @@ impl Failure {
         Self { exit: Exit::Unusable, error: error.into() }
     }
 
+    /// On one line, for a peer and not for a terminal.
+    pub(crate) fn message(&self) -> String {
+        match self.error.downcast_ref::<ConfigError>() {
+            Some(error) => error.to_string(),
+            None => format!("{:#}", self.error),
+        }
+    }
+
     /// Prints the error to stderr, and with `--json` to stdout as well.
     pub(crate) fn report(self, as_json: bool) -> Exit {
         let config_error = self.error.downcast_ref::<ConfigError>();
@@ -78,6 +86,7 @@ impl From<tenter_engine::Error> for Failure {
     fn from(error: tenter_engine::Error) -> Self {
         match error {
             tenter_engine::Error::Config(error) => error.into(),
+            tenter_engine::Error::Tool { .. } => Self::unusable(anyhow::anyhow!("{error}")),
             other => Self::failed(anyhow::anyhow!("{other}")),
         }
     }

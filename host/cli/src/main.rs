@@ -2,10 +2,13 @@
 //!
 //! Nothing that an embedder would need lives here.
 
+mod acp;
+mod agents;
 mod args;
 mod authoring;
 mod commands;
 mod failure;
+mod mcp;
 mod setup;
 mod signals;
 mod snapshots;
@@ -30,6 +33,10 @@ fn main() -> ExitCode {
         }
         error.exit()
     });
+    if let Command::Hook { agent, deadline_ms } = cli.command {
+        // It runs for every event of the agent, so it starts no more threads than it must.
+        agents::hook(&cli.options, agent, deadline_ms);
+    }
     let done = tokio::runtime::Runtime::new().map_err(Failure::failed).and_then(|runtime| {
         let done = runtime.block_on(dispatch(&cli));
         // A cancelled tool may have left a thread in a system call.
@@ -49,7 +56,11 @@ async fn dispatch(Cli { command, options }: &Cli) -> Result<Exit, Failure> {
             commands::run(options, work, Start::Resume { run, prompt: prompt.as_deref() }).await
         }
         Command::Log { run } => commands::log(options, run.as_deref()),
-        Command::Check => commands::check(options).await,
+        Command::Check { agent } => commands::check(options, *agent).await,
+        Command::Hook { .. } => unreachable!("it is handled before there is a runtime"),
+        Command::Install(install) => agents::install(options, install).await,
+        Command::Mcp => mcp::serve(options).await,
+        Command::Acp => acp::serve(options).await,
         Command::Explain { tool, arguments } => commands::explain(options, tool, arguments).await,
         Command::Plugin(PluginCommand::New { name, lang, hook, tools }) => {
             authoring::new(options, name, *lang, hook, *tools)
@@ -57,9 +68,7 @@ async fn dispatch(Cli { command, options }: &Cli) -> Result<Exit, Failure> {
         Command::Plugin(PluginCommand::Build { folder, out }) => {
             authoring::build(options, folder, out.as_deref()).await
         }
-        Command::Plugin(PluginCommand::Test { folder, cases, plugin }) => {
-            authoring::test(options, folder, cases.as_deref(), plugin.as_deref()).await
-        }
+        Command::Plugin(PluginCommand::Test(test)) => authoring::test(options, test).await,
     }
 }
 
@@ -67,8 +76,12 @@ async fn dispatch(Cli { command, options }: &Cli) -> Result<Exit, Failure> {
 fn hide_caught_panics() {
     let report = panic::take_hook();
     panic::set_hook(Box::new(move |panic| {
-        if !panic.location().is_some_and(|place| place.file().contains("brush-parser")) {
+        if !is_caught(panic) {
             report(panic);
         }
     }));
+}
+
+fn is_caught(panic: &panic::PanicHookInfo<'_>) -> bool {
+    panic.location().is_some_and(|place| place.file().contains("brush-parser"))
 }

@@ -6,15 +6,22 @@ use std::path::Path;
 use anyhow::{Context, anyhow};
 use tenter_agent::{Agent, Model, Questions};
 use tenter_engine::{Allocation, Builder, Compiler, Config, Engine, Error, Facts, PluginInfo};
+use tenter_tools::McpServer;
 
+use crate::agents::installed_settings;
 use crate::failure::Failure;
 use crate::terminal::compile_progress;
 
 /// An engine that compiles plugins in a copy of this program.
-pub(crate) fn bare(config: &Config) -> Result<Builder, Failure> {
+pub(crate) fn silent(config: &Config) -> Result<Builder, Failure> {
     let program =
         env::current_exe().context("cannot find the `tenter` program").map_err(Failure::failed)?;
-    Ok(Engine::builder(config, Compiler::Process(program)).on_progress(compile_progress()))
+    Ok(Engine::builder(config, Compiler::Process(program)))
+}
+
+/// The same, showing a slow compile.
+fn bare(config: &Config) -> Result<Builder, Failure> {
+    Ok(silent(config)?.on_progress(compile_progress()))
 }
 
 /// The same with the built-in tools, whose commands are not shown `hidden_env` or the model's key.
@@ -27,10 +34,27 @@ pub(crate) fn builder(
     Ok(bare(config)?.tools(tenter_tools::built_in(config, hidden_env)?).tool(questions.tool()))
 }
 
+/// The same for work in `workspace`, with the MCP servers of a config that is trusted.
+pub(crate) fn whole(
+    config: &Config,
+    questions: &Questions,
+    workspace: &Path,
+) -> Result<Builder, Failure> {
+    let builder = builder(config, questions, Vec::new())?
+        .workspace(workspace)
+        .protect(installed_settings(workspace));
+    Ok(McpServer::from_config(config, workspace)?.into_iter().fold(builder, Builder::source))
+}
+
 /// For a command that makes a few calls, asks no model and records nothing. The whole config is
 /// still checked. Also gives the facts that a run would start with.
-pub(crate) async fn dry(config: &Config) -> Result<(Engine, Facts), Failure> {
-    let builder = builder(config, &Questions::default(), Vec::new())?;
+pub(crate) async fn dry(config: &Config, start_servers: bool) -> Result<(Engine, Facts), Failure> {
+    let (questions, here) = (Questions::default(), Path::new("."));
+    McpServer::from_config(config, here)?;
+    let builder = match start_servers {
+        true => whole(config, &questions, here)?,
+        false => builder(config, &questions, Vec::new())?.protect(installed_settings(here)),
+    };
     let engine = builder.allocation(Allocation::OnDemand).journal(false).build().await?;
     let facts = Agent::check(config, &engine)?;
     Ok((engine, facts))

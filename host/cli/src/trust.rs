@@ -6,7 +6,7 @@
 use std::fs::{self, DirBuilder};
 use std::io::{self, IsTerminal};
 use std::os::unix::fs::DirBuilderExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use sha2::{Digest, Sha256};
@@ -18,7 +18,12 @@ use crate::terminal::{confirm, safe};
 
 /// Reads the config for a command that acts on it, and asks at a terminal if it is not trusted yet.
 pub(crate) fn trusted_config(options: &Options) -> Result<Config, Failure> {
-    let config = Config::read(options.config_path())?;
+    trusted_config_in(options, Path::new(""))
+}
+
+/// The same for the config that is found in `folder`, unless one is named.
+pub(crate) fn trusted_config_in(options: &Options, folder: &Path) -> Result<Config, Failure> {
+    let config = Config::read(options.config_in(folder))?;
     if is_trusted(options, &config) {
         return Ok(config);
     }

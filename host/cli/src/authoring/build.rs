@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use anyhow::{Context, anyhow};
+use anyhow::anyhow;
 use serde_json::json;
 
 use super::{Language, toolchain};
@@ -27,12 +27,15 @@ pub(crate) async fn build(
     let mut built = Vec::new();
     for (name, component) in toolchain::compile(language, folder).map_err(Failure::failed)? {
         let file = out.unwrap_or(folder).join(format!("{name}.wasm"));
-        let written =
-            fs::create_dir_all(file.with_file_name("")).and_then(|()| fs::write(&file, &component));
-        written
-            .with_context(|| format!("cannot write {}", file.display()))
-            .map_err(Failure::failed)?;
-        let (_, plugin) = setup::lone_plugin(&file).await?;
+        // A component that works is not replaced by one that will not load.
+        let draft = file.with_extension("new.wasm");
+        let cannot_write =
+            |error| Failure::failed(anyhow!("cannot write {}: {error}", file.display()));
+        fs::create_dir_all(file.with_file_name(""))
+            .and_then(|()| fs::write(&draft, &component))
+            .map_err(cannot_write)?;
+        let (_, plugin) = setup::lone_plugin(&draft).await?;
+        fs::rename(&draft, &file).map_err(cannot_write)?;
         if !options.json {
             let size = component.len().div_ceil(1024);
             print(&format!(

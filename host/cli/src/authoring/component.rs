@@ -8,7 +8,7 @@ use wasi_preview1_component_adapter_provider::{
     WASI_SNAPSHOT_PREVIEW1_ADAPTER_NAME, WASI_SNAPSHOT_PREVIEW1_REACTOR_ADAPTER,
 };
 use wit_bindgen_core::Files;
-use wit_bindgen_core::wit_parser::{Resolve, WorldId};
+use wit_bindgen_core::wit_parser::{Resolve, WorldId, WorldItem};
 use wit_component::{ComponentEncoder, StringEncoding, embed_component_metadata};
 
 /// What a project's `wit/` folder says.
@@ -28,6 +28,15 @@ impl World {
             .with_context(|| format!("{} cannot be used", folder.display()))?;
         let id = resolve.select_world(&[package], None)?;
         Ok(Self { name: resolve.packages[package].name.name.clone(), resolve, id })
+    }
+
+    /// Such as `on-tool-call` and `tools`.
+    pub(super) fn exports(&self) -> Vec<&str> {
+        let interface = |item: &WorldItem| match item {
+            WorldItem::Interface { id, .. } => self.resolve.interfaces[*id].name.as_deref(),
+            _ => None,
+        };
+        self.resolve.worlds[self.id].exports.values().filter_map(interface).collect()
     }
 
     pub(super) fn write_c_bindings(&mut self, folder: &Path) -> anyhow::Result<()> {

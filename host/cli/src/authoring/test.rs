@@ -7,15 +7,18 @@ use anyhow::{Context, anyhow};
 use serde::Serialize;
 use serde_json::{Value, json};
 use tenter_agent::Questions;
-use tenter_engine::{Config, Engine};
+use tenter_engine::{Config, Engine, Side};
 
+use super::Language;
 use super::cases::{Answer, Case, Cases, is_inside};
 use super::component::World;
 use super::trial::{Seen, Trial};
-use crate::args::Options;
+use crate::args::{Options, Test};
 use crate::failure::{Exit, Failure};
 use crate::setup::{self, LONE};
-use crate::terminal::{BAD, Block, DIM, GOOD, WARY, diff, name_of, one_line, print, print_json};
+use crate::terminal::{
+    BAD, Block, DIM, GOOD, WARY, diff, name_of, note, one_line, print, print_json,
+};
 
 #[derive(Serialize)]
 struct Verdict {
@@ -36,13 +39,21 @@ struct Mismatch {
 
 pub(crate) async fn test(
     options: &Options,
-    folder: &Path,
-    cases: Option<&Path>,
-    component: Option<&Path>,
+    Test { folder, cases, plugin: component, allow_grants }: &Test,
 ) -> Result<Exit, Failure> {
-    let file = cases.map_or_else(|| folder.join("tests.toml"), Path::to_owned);
+    let file = cases.clone().unwrap_or_else(|| folder.join("tests.toml"));
     let Cases { mut plugin, cases } = Cases::read(&file).map_err(Failure::unusable)?;
-    let component = locate(folder, component, &file, &plugin).map_err(Failure::unusable)?;
+    if let Some(key) = reaches_outside(&plugin).filter(|_| !allow_grants) {
+        return Err(Failure::unusable(anyhow!(
+            "{} grants the plugin `{key}` on this machine; read it, then add `--allow-grants`",
+            file.display()
+        )));
+    }
+    let component =
+        locate(folder, component.as_deref(), &file, &plugin).map_err(Failure::unusable)?;
+    if is_stale(folder, component.as_ref()) {
+        note("warning: the code has changed since it was built; run `tenter plugin build`");
+    }
     plugin.insert("name".into(), LONE.into());
     plugin.insert("path".into(), component.into());
     let scratch = tempfile::tempdir().map_err(Failure::failed)?;
@@ -97,6 +108,22 @@ fn locate(
         true => Ok(path::absolute(file)?.to_string_lossy().into_owned()),
         false => Err(anyhow!("there is no {}; run `tenter plugin build` first", file.display())),
     }
+}
+
+/// The file may have come with a download, and it is no config that anyone has trusted.
+fn reaches_outside(plugin: &toml::Table) -> Option<&'static str> {
+    let listed = |key: &str| plugin.get(key).and_then(toml::Value::as_array).into_iter().flatten();
+    let leaves = |key: &&str| {
+        listed(key).any(|item| !key.ends_with("_dirs") || !item.as_str().is_some_and(is_inside))
+    };
+    ["read_dirs", "write_dirs", "hosts", "env"].into_iter().find(leaves)
+}
+
+fn is_stale(folder: &Path, component: &Path) -> bool {
+    let changed = |path: &Path| path.metadata().and_then(|file| file.modified()).ok();
+    let source =
+        Language::of(folder).and_then(|language| changed(&folder.join(language.files()[0].0)));
+    source.zip(changed(component)).is_some_and(|(source, built)| source > built)
 }
 
 /// Leaves the workspace empty but for the folders that the plugin is granted.
@@ -167,11 +194,11 @@ async fn judge(trial: &Trial, case: &Case) -> Verdict {
     compare(
         "state_after",
         case.state_after.as_ref().map(|state| json!(state)),
-        json!(trial.run.hook_state(LONE)),
+        json!(trial.run.plugin_state(LONE, side(trial, case))),
     );
     if seen.outcome == Answer::Modify && !is_stable(trial, case, &seen).await {
         verdict.warnings.push(
-            "given its own rewrite, it rewrites again, so a second look would refuse the call",
+            "given its own rewrite, it rewrites again or objects, so a second look would refuse the call",
         );
     }
     verdict.seen = Some(seen);
@@ -183,8 +210,18 @@ async fn prepare_and_put(trial: &Trial, case: &Case) -> anyhow::Result<Seen> {
         let path = trial.run.engine().workspace().root().join(path);
         fs::create_dir_all(path.with_file_name("")).and_then(|()| fs::write(path, text))?;
     }
-    case.state.iter().for_each(|state| trial.run.set_hook_state(LONE, state.clone()));
+    case.state
+        .iter()
+        .for_each(|state| trial.run.set_plugin_state(LONE, side(trial, case), state.clone()));
     trial.put(case, LONE).await
+}
+
+fn side(trial: &Trial, case: &Case) -> Side {
+    if case.hook.is_none() && trial.own_tool(case, LONE).is_some() {
+        Side::Tools
+    } else {
+        Side::Hooks
+    }
 }
 
 async fn is_stable(trial: &Trial, case: &Case, seen: &Seen) -> bool {
@@ -196,7 +233,7 @@ async fn is_stable(trial: &Trial, case: &Case, seen: &Seen) -> bool {
         regions => again.regions = serde_json::from_value(regions.clone()).unwrap_or_default(),
     }
     let second = prepare_and_put(&Trial::new(trial.run.engine()), &again).await;
-    second.is_ok_and(|second| second.outcome != Answer::Modify)
+    second.is_ok_and(|second| second.outcome == Answer::Allow)
 }
 
 fn show(Verdict { name, failures, warnings, seen }: &Verdict) {

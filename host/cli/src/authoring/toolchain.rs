@@ -76,7 +76,7 @@ pub(super) fn compile(
             world.embed(&mut module)?;
             componentize(&module)?
         }
-        _ => script(&mut tool, language, &out)?,
+        _ => script(&mut tool, language, &world.exports(), &out)?,
     };
     Ok(vec![(world.name, component)])
 }
@@ -105,7 +105,12 @@ fn python(tool: Tool<'_>, project: &Path, out: &Path) -> anyhow::Result<Vec<u8>>
     Ok(fs::read(out)?)
 }
 
-fn script(tool: Tool<'_>, language: Language, out: &Path) -> anyhow::Result<Vec<u8>> {
+fn script(
+    tool: Tool<'_>,
+    language: Language,
+    exports: &[&str],
+    out: &Path,
+) -> anyhow::Result<Vec<u8>> {
     let tools = installed("node", NPM_PACKAGES, |folder| {
         let quietly = ["install", "--no-audit", "--no-fund", "--loglevel=error", "--prefix"];
         run(Command::new("npm").args(quietly).arg(folder).args(NPM_PACKAGES), GET_NODE)
@@ -121,7 +126,8 @@ fn script(tool: Tool<'_>, language: Language, out: &Path) -> anyhow::Result<Vec<
         tool("node".as_ref())
             .arg(bundler.path())
             .arg(format!("./{}", language.files()[0].0))
-            .arg(&bundle),
+            .arg(&bundle)
+            .args(exports),
         GET_NODE,
     )?;
     let mut jco = tool(&programs.join("jco"));

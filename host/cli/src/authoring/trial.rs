@@ -6,8 +6,8 @@ use anyhow::{Context, anyhow, bail};
 use serde::Serialize;
 use serde_json::{Value, json};
 use tenter_engine::{
-    Answer as Approval, Approver, Decision, Engine, Event, Facts, Hook, LogLine, MessageKind,
-    Output, Region, RegionsPoint, Run, RunOptions, Said, Status, Step, TextPoint, ToolCall, Usage,
+    Answer as Approval, Approver, Decision, Engine, Event, Hook, LogLine, MessageKind, Output,
+    Region, RegionsPoint, Run, RunOptions, Said, Status, Step, TextPoint, ToolCall, Usage,
     async_trait,
 };
 
@@ -56,17 +56,24 @@ impl Trial {
         Self { run, events }
     }
 
+    /// The full name of the case's tool, if that is the plugin's own. It may have any prefix that a config could give it.
+    pub(super) fn own_tool(&self, case: &Case, plugin: &str) -> Option<String> {
+        let name = case.tool.as_deref()?;
+        let full = [name, name.split_once("__").map_or(name, |(_, own)| own)]
+            .map(|own| format!("{plugin}__{own}"));
+        full.into_iter().find(|full| self.run.engine().tool_names().contains(full))
+    }
+
     pub(super) async fn put(&self, case: &Case, plugin: &str) -> anyhow::Result<Seen> {
         let tool = case.tool.as_deref().unwrap_or_default();
-        let own_tool = Some(format!("{plugin}__{tool}"))
-            .filter(|name| self.run.engine().tool_names().any(|known| known == name));
+        let own_tool = self.own_tool(case, plugin);
         let call = ToolCall::new("1", own_tool.as_deref().unwrap_or(tool), case.arguments.clone());
         if own_tool.is_some() && case.hook.is_none() {
             return self.call_tool(call, plugin).await;
         }
         let hook = case.hook.unwrap_or(Hook::OnToolCall);
         if !self.run.listens(hook) {
-            bail!("the plugin does not export `{hook}`");
+            bail!("the plugin does not export `{hook}`; add it to wit/world.wit");
         }
         let (was, becomes, trail) = self.fire(hook, case, call).await?;
         let step = trail
@@ -97,7 +104,7 @@ impl Trial {
     }
 
     /// Gives what the hooks were shown, what they made of it, and what each said.
-    async fn fire(
+    pub(super) async fn fire(
         &self,
         hook: Hook,
         case: &Case,
@@ -210,35 +217,4 @@ impl Trial {
     fn take_events(&self) -> Vec<Event> {
         std::mem::take(&mut self.events.lock().unwrap_or_else(PoisonError::into_inner))
     }
-}
-
-/// Shows every hook something harmless, and words each fault or veto. Most often it is a wrong `config`.
-pub(crate) async fn try_each_hook(
-    engine: &Engine,
-    facts: Facts,
-    regions: &[String],
-) -> Vec<String> {
-    let trial = Trial::new(engine);
-    trial.run.set_facts(facts);
-    let mut warnings = Vec::new();
-    for hook in Hook::ALL.iter().copied().filter(|hook| trial.run.listens(*hook)) {
-        let Ok(mut case) = Case::harmless(hook) else { continue };
-        case.regions = regions.iter().map(|name| (name.clone(), String::new())).collect();
-        let call = ToolCall::new("1", "read_file", case.arguments.clone());
-        for step in trial.fire(hook, &case, call).await.map(|(.., trail)| trail).unwrap_or_default()
-        {
-            let did = match step.said {
-                Said::Fault { message, .. } => message,
-                Said::Cancel { reason } if !matches!(hook, Hook::OnDoomLoop | Hook::OnError) => {
-                    format!("cancelled: {reason}")
-                }
-                _ => continue,
-            };
-            warnings.push(format!(
-                "shown something harmless at `{hook}`, plugin `{}` {did}",
-                step.plugin
-            ));
-        }
-    }
-    warnings
 }

@@ -3,6 +3,7 @@
 use serde_json::json;
 use tenter_engine::{Config, PluginInfo};
 
+use crate::agents::{Foreign, Limits};
 use crate::args::Options;
 use crate::authoring::try_each_hook;
 use crate::failure::{Exit, Failure};
@@ -10,11 +11,12 @@ use crate::setup;
 use crate::terminal::{GOOD, WARY, name_of, one_line, print, print_json};
 use crate::trust::is_trusted;
 
-pub(crate) async fn check(options: &Options) -> Result<Exit, Failure> {
+pub(crate) async fn check(options: &Options, agent: Option<Foreign>) -> Result<Exit, Failure> {
     let config = Config::read(options.config_path())?;
-    let (engine, facts) = setup::dry(&config).await?;
+    let trusted = is_trusted(options, &config);
+    let (engine, facts) = setup::dry(&config, trusted).await?;
     let path = config.path().display().to_string();
-    let tools: Vec<&str> = engine.tool_names().collect();
+    let tools = engine.tool_names();
     let mut warnings: Vec<String> = engine.warnings().iter().map(ToString::to_string).collect();
     let regions: Vec<toml::Table> = config.table("region")?.unwrap_or_default();
     let regions: Vec<String> = regions
@@ -22,12 +24,12 @@ pub(crate) async fn check(options: &Options) -> Result<Exit, Failure> {
         .filter_map(|region| Some(region.get("name")?.as_str()?.to_owned()))
         .collect();
     warnings.extend(try_each_hook(&engine, facts.clone(), &regions).await);
-    let trusted = is_trusted(options, &config);
+    let limits = agent.map(|agent| Limits::of(agent, &config, &engine)).transpose()?;
 
     if options.json {
         let plugins: Vec<_> = engine.plugins().collect();
         print_json(
-            &json!({ "config": path, "model": facts.model, "plugins": plugins, "tools": tools, "trusted": trusted, "warnings": warnings }),
+            &json!({ "config": path, "model": facts.model, "plugins": plugins, "tools": tools, "trusted": trusted, "warnings": warnings, "agent": limits }),
         );
     } else {
         let mut text: String = engine.plugins().map(describe).collect();
@@ -39,8 +41,16 @@ pub(crate) async fn check(options: &Options) -> Result<Exit, Failure> {
                 .iter()
                 .map(|warning| format!("{WARY}warning:{WARY:#} {}\n", one_line(warning))),
         );
+        if let Some(Limits { cannot, never_shown }) = &limits {
+            text.extend(
+                cannot
+                    .iter()
+                    .map(|line| format!("{WARY}in that agent:{WARY:#} {}\n", one_line(line))),
+            );
+            text.extend(never_shown.iter().map(|line| format!("never shown to a hook: {line}\n")));
+        }
         if !trusted {
-            text += "not trusted yet: read it, then run `tenter trust`\n";
+            text += "not trusted yet, so no server was started: read it, then run `tenter trust`\n";
         }
         print(&format!("{text}{GOOD}ok:{GOOD:#} {}\n", one_line(&path)));
     }

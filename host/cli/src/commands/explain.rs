@@ -7,6 +7,7 @@ use crate::args::Options;
 use crate::failure::{Exit, Failure};
 use crate::setup;
 use crate::terminal::{Block, print, print_json};
+use crate::trust::is_trusted;
 
 pub(crate) async fn explain(
     options: &Options,
@@ -24,7 +25,9 @@ pub(crate) async fn explain(
             why.unwrap_or_default()
         )));
     }
-    let (engine, facts) = setup::dry(&Config::read(options.config_path())?).await?;
+    let config = Config::read(options.config_path())?;
+    let (engine, facts) =
+        setup::dry(&config, tool.contains("__") && is_trusted(options, &config)).await?;
     let run = engine.start(RunOptions::default().front_end("explain"));
     run.set_facts(facts);
     let mut block = Block::new(engine.plugins().map(|plugin| &*plugin.name));

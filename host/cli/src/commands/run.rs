@@ -27,7 +27,7 @@ pub(crate) async fn run(options: &Options, work: &Work, start: Start<'_>) -> Res
     }
     let config = trusted_config(options)?;
     let questions = Questions::default();
-    let builder = setup::builder(&config, &questions, Vec::new())?;
+    let builder = setup::whole(&config, &questions, ".".as_ref())?;
     converse(options, work, &config, builder, questions, start).await
 }
 

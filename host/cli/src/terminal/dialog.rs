@@ -15,7 +15,7 @@ pub(super) struct Dialog {
 impl Dialog {
     pub(super) fn open(inquiry: Inquiry, workspace: &Workspace) -> Self {
         match &inquiry.asked {
-            Asked::Approval(decision) => show_call(decision, workspace),
+            Asked::Approval(decision) => eprint(&format!("\n{}", prompt_for(decision, workspace))),
             Asked::Questions(questions) => questions.iter().take(1).for_each(show_question),
             _ => {}
         }
@@ -93,19 +93,25 @@ impl Dialog {
     }
 }
 
-fn show_call(decision: &Decision, workspace: &Workspace) {
+fn prompt_for(decision: &Decision, workspace: &Workspace) -> String {
     let mut block = Block::new([]);
     block.arguments(decision, workspace);
     block.effects(&decision.effects);
-    eprint(&format!(
-        "\n{BOLD}Run this `{}` call?{BOLD:#}\n{}",
+    let mut text = format!(
+        "{BOLD}Run this `{}` call?{BOLD:#}\n{}",
         one_line(&decision.call.name),
-        block.take(),
-    ));
+        block.take()
+    );
     if !decision.effects.iter().any(|ruled| decision.reason.starts_with(&ruled.effect.to_string()))
     {
-        eprint(&format!("  because: {}\n", one_line(&decision.reason)));
+        let _ = writeln!(text, "  because: {}", one_line(&decision.reason));
     }
+    text
+}
+
+/// The same words with no colours, for a client that shows them itself.
+pub(crate) fn plain_prompt(decision: &Decision, workspace: &Workspace) -> String {
+    anstream::adapter::strip_str(&prompt_for(decision, workspace)).to_string()
 }
 
 /// Marked as the model's, so that it cannot pose as an approval.

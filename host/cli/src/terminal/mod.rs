@@ -16,6 +16,7 @@ use serde::Serialize;
 
 pub(crate) use block::{Block, shortened_to};
 pub(crate) use console::Console;
+pub(crate) use dialog::plain_prompt;
 pub(crate) use diff::diff;
 pub(crate) use escape::{one_line, safe};
 pub(crate) use progress::compile_progress;

@@ -44,8 +44,7 @@ fn count(plugin: &str, stopped: &mpsc::Receiver<()>) {
     let redraws = io::stderr().is_terminal();
     let mut shown = false;
     while stopped.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {
-        let line =
-            format!("{DIM}Compiling plugin `{plugin}`, once; it is cached afterwards{DIM:#}");
+        let line = format!("{DIM}Compiling `{plugin}`, once; it is cached afterwards{DIM:#}");
         if redraws {
             eprint(&format!("\r{line} ({} s)", started.elapsed().as_secs()));
         } else if !shown {

@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 
 use tenter_engine::{
-    CallResult, Decision, Ending, Engine, Event, Hook, MessageKind, Mode, Said, Step, Summary,
-    Timed, ToolCall, Verdict,
+    CallResult, Decision, Ending, Engine, Event, Hook, LogLine, MessageKind, Mode, Said, Step,
+    Summary, Timed, ToolCall, Verdict,
 };
 
 use super::{BAD, BOLD, Block, DIM, WARY, eprint, name_of, one_line, print, safe};
@@ -21,6 +21,8 @@ pub(crate) struct Transcript {
     current: Option<String>,
     /// Decisions on calls that overlap that one, kept back so that each call's rows stay together.
     held: HashMap<String, Decision>,
+    /// What their tools logged, likewise.
+    logs: HashMap<String, Vec<LogLine>>,
     /// The last decision was a denial, and its reason has been shown.
     denied: bool,
     streamed: bool,
@@ -49,7 +51,7 @@ impl Transcript {
     }
 
     fn new(block: Block, live: bool) -> Self {
-        let (proposed, held) = Default::default();
+        let (proposed, held, logs) = Default::default();
         Self {
             block,
             live,
@@ -57,6 +59,7 @@ impl Transcript {
             proposed,
             current: None,
             held,
+            logs,
             denied: false,
             streamed: false,
             mid_line: None,
@@ -110,7 +113,7 @@ impl Transcript {
             Event::QuestionClosed { closing, .. } if !self.live => {
                 self.lines(&format!("  {DIM}the user was asked: {}{DIM:#}\n", name_of(closing)));
             }
-            Event::PluginRan(ran) => self.block.logs(&ran.logs, false),
+            Event::PluginRan(ran) => drop(self.logs.insert(ran.id.clone(), ran.logs.clone())),
             Event::ToolFinished(result) => self.finished(result),
             Event::StepFinished { changed_files: Some(files), .. } if !files.is_empty() => {
                 self.lines(&format!("{DIM}changed: {}{DIM:#}\n\n", one_line(&files.join(", "))));
@@ -191,6 +194,7 @@ impl Transcript {
         let unknown = || ToolCall::new(&result.id, &result.tool, Default::default());
         self.proposed.entry(result.id.clone()).or_insert_with(unknown);
         self.heading(&result.id);
+        self.block.logs(&self.logs.remove(&result.id).unwrap_or_default(), false);
         self.block.result(result, std::mem::take(&mut self.denied));
         let rows = self.block.take();
         self.lines(&(rows + "\n"));

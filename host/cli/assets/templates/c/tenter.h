@@ -2,6 +2,7 @@
 // Each call has an instance of its own, so nothing here is ever freed.
 #pragma once
 
+#include <assert.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,7 +12,9 @@
 
 typedef plugin_string_t Text;
 
+// A NUL would hide the rest of the text, so it is a crash, which refuses.
 static inline char *c_string(Text text) {
+    assert(!memchr(text.ptr, 0, text.len));
     char *copy = calloc(text.len + 1, 1);
     return memcpy(copy, text.ptr, text.len);
 }
@@ -60,6 +63,11 @@ static inline bool ends_with(const char *string, const char *end) {
     for (size_t at = 0; at < (call)->effects.len; at++) \
         if ((call)->effects.ptr[at].tag == TENTER_PLUGIN_TYPES_EFFECT_EXECUTE) \
             for (plugin_list_string_t *words = &(call)->effects.ptr[at].val.execute.argv; words; words = NULL)
+
+static inline bool is_program(Text word, const char *name) {
+    const char *path = c_string(word), *slash = strrchr(path, '/');
+    return strcmp(slash ? slash + 1 : path, name) == 0;
+}
 
 // The operator's `config` table, as JSON.
 static inline Text config(void) {
@@ -113,6 +121,7 @@ static inline const char *json_get(Text object, const char *key, const char *oth
             } else if (*++from == 'u') {
                 // The host escapes only control characters in this way.
                 *to++ = (char)strtol((char[]){from[3], from[4], 0}, NULL, 16);
+                assert(to[-1]);
                 from += 4;
             } else {
                 const char *letters = "bfnrt", *letter = strchr(letters, *from);

@@ -58,6 +58,9 @@ func realloc(old, oldSize, _, size uint32) uint32 {
 	return uint32(uintptr(start))
 }
 
+// What a host function gave has been copied, so its room can be used again.
+func rewind(to uint32) { used = to }
+
 //go:wasmimport tenter:plugin/host@1.0.0 config
 func hostConfig(text *span)
 
@@ -75,6 +78,9 @@ func logPanic() {
 	if cause := recover(); cause != nil {
 		_, frames, _ := strings.Cut(string(debug.Stack()), "panic.go:")
 		_, frames, _ = strings.Cut(frames, "\n")
+		if strings.Contains(strings.SplitN(frames, "\n", 2)[0], "/tenter.") {
+			cause = fmt.Sprint(cause, "; is each hook in wit/world.wit set in an init function?")
+		}
 		hostLog(3, strings.ToValidUTF8(fmt.Sprintf("panic: %v\n%s", cause, frames), "\uFFFD"))
 		os.Exit(2)
 	}
@@ -97,7 +103,9 @@ func (s span) texts() (texts []string) {
 }
 
 func (s span) json() (object JSON) {
-	_ = json.Unmarshal(list[byte](s), &object)
+	decoder := json.NewDecoder(strings.NewReader(s.text()))
+	decoder.UseNumber()
+	_ = decoder.Decode(&object)
 	return object
 }
 

@@ -1,9 +1,13 @@
 // Package tenter is a thin layer over the contract in wit/. Set the hooks that wit/world.wit lists, in an init function.
 package tenter
 
-import "encoding/json"
+import (
+	"encoding/json"
+	"path"
+	"slices"
+)
 
-// JSON is a parsed object.
+// JSON is a parsed object. Its numbers are json.Number, so that a rewrite keeps every digit.
 type JSON = map[string]any
 
 // Scope says where in a run a call happens.
@@ -25,6 +29,11 @@ type Call struct {
 	Arguments, Metadata           JSON
 	Reads, Writes, Hosts, Unknown []string
 	Commands                      []Command
+}
+
+// Runs says whether it runs this program, from any folder.
+func (c Call) Runs(program string) bool {
+	return slices.ContainsFunc(c.Commands, func(each Command) bool { return path.Base(each.Argv[0]) == program })
 }
 
 // Region is a named part of the model's context.
@@ -96,6 +105,7 @@ var (
 
 // Config reads the operator's config table into a struct or a map.
 func Config(into any) {
+	defer rewind(used)
 	var text span
 	hostConfig(&text)
 	if err := json.Unmarshal([]byte(text.text()), into); err != nil {
@@ -105,6 +115,7 @@ func Config(into any) {
 
 // GetState gives what was kept under key in this run.
 func GetState(key string) (value string, found bool) {
+	defer rewind(used)
 	var option variant
 	hostGetState(key, &option)
 	if option.tag&0xff == 0 {

@@ -13,6 +13,11 @@ T = TypeVar("T")
 _host: Any = importlib.import_module("wit_world.imports.host")
 _types: Any = importlib.import_module("wit_world.imports.types")
 _Err: Any = importlib.import_module("componentize_py_types").Err
+_exports: Any = importlib.import_module("wit_world.exports")
+
+# The standard library imports these on first use, which is too late.
+for _name in ["_strptime", "encodings.utf_8_sig", "encodings.utf_16", "encodings.cp1252"]:
+    importlib.import_module(_name)
 
 
 @dataclass
@@ -30,6 +35,8 @@ class Scope:
 class Command:
     argv: list[str]
     cwd: str
+    spans: list[list[int] | None]
+    """For each word, its UTF-8 bytes in `arguments["command"]`, where known."""
 
 
 @dataclass
@@ -45,6 +52,10 @@ class Call:
     commands: list[Command]
     hosts: list[str]
     unknown: list[str]
+
+    def runs(self, program: str) -> bool:
+        """Whether it runs this program, from any folder."""
+        return any(each.argv[0].rsplit("/", 1)[-1] == program for each in self.commands)
 
 
 @dataclass
@@ -99,14 +110,19 @@ def log(message: str, level: Literal["debug", "info", "warn", "error"] = "info")
 
 
 get_state: Callable[[str], str | None] = _host.get_state
-set_state: Callable[[str, str | None], None] = _host.set_state
 require_approval: Callable[[str], None] = _host.require_approval
 add_note: Callable[[str], None] = _host.add_note
 mark_untrusted: Callable[[str], None] = _host.mark_untrusted
 
 
+def set_state(key: str, value: str | None) -> None:
+    if not isinstance(value, str | None):
+        raise TypeError(f"state is text, not {value!r}")
+    _host.set_state(key, value)
+
+
 class ToolError(Exception):
-    """Raise it in a tool to give the model an error."""
+    """Raise it in a tool to give the model an error. An `OSError` does the same."""
 
 
 def _scope(raw: Any) -> Scope:
@@ -117,8 +133,11 @@ def _call(raw: Any) -> Call:
     def effects(case: str) -> list[Any]:
         return [each.value for each in raw.effects if type(each).__name__ == f"Effect_{case}"]
 
-    commands = [Command(each.argv, each.cwd) for each in effects("Execute")]
-    head = (raw.id, raw.name, json.loads(raw.arguments), json.loads(raw.metadata))
+    metadata = json.loads(raw.metadata)
+    spans = [each for each in metadata["spans"] if each is not None]
+    found = zip(effects("Execute"), spans, strict=True)
+    commands = [Command(each.argv, each.cwd, places) for each, places in found]
+    head = (raw.id, raw.name, json.loads(raw.arguments), metadata)
     return Call(
         *head, effects("Read"), effects("Write"), commands, effects("Connect"), effects("Unknown")
     )
@@ -159,6 +178,10 @@ def _hook(name: str, kind: str, *lifts: Callable[[Any], Any]) -> Callable[[Any],
             lifted = (lift(raw) for lift, raw in zip(lifts, rest, strict=True))
             return _lower(kind, function(_scope(scope), *lifted))
 
+        if not hasattr(_exports, name):
+            raise TypeError(f"add the interface of {function.__name__}() to wit/world.wit")
+        if name in function.__globals__:
+            raise TypeError(f"{function.__name__}() is a second {name} hook; call both from one")
         function.__globals__[name] = type(name, (), {"handle": handle})
 
     return export
@@ -201,9 +224,12 @@ class _Tools:
 
     def call(self, scope: Any, name: str, arguments: str) -> str:
         try:
-            return str(_tools[name][1](_scope(scope), json.loads(arguments)))
-        except ToolError as error:
+            text = _tools[name][1](_scope(scope), json.loads(arguments))
+        except (ToolError, OSError) as error:
             raise _Err(str(error)) from error
+        if not isinstance(text, str):
+            raise TypeError(f"a tool returns text, not {text!r}")
+        return text
 
 
 def tool(description: str, schema: Json) -> Callable[[Callable[[Scope, Json], str]], None]:

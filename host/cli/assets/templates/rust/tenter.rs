@@ -40,6 +40,11 @@ impl Call {
         })
     }
 
+    /// Whether it runs this program, from any folder.
+    pub fn runs(&self, program: &str) -> bool {
+        self.commands().any(|command| command.argv[0].rsplit('/').next() == Some(program))
+    }
+
     /// The programs that it runs.
     pub fn commands(&self) -> impl Iterator<Item = &Command> {
         self.effects.iter().filter_map(|effect| match effect {

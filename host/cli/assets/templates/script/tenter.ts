@@ -37,6 +37,8 @@ export interface Call {
   commands: Command[];
   hosts: string[];
   unknown: string[];
+  /** Whether it runs this program, from any folder. */
+  runs(program: string): boolean;
 }
 
 export interface Reply {
@@ -111,7 +113,8 @@ export const tools = (all: Record<string, Tool>) => ({
     } catch (error) {
       if (error instanceof ToolError) throw error.message;
       report(error);
-      throw "the tool crashed";
+      // Whatever is thrown here counts as the tool's own error, and a result that is no string as a crash.
+      return {} as string;
     }
   },
 });
@@ -167,7 +170,9 @@ function liftCall(raw: Json): Call {
   const { read: reads, write: writes, execute: commands, connect: hosts, unknown } = found;
   const { id, name } = raw;
   const args = JSON.parse(raw.arguments);
-  return { id, name, arguments: args, metadata, reads, writes, commands, hosts, unknown };
+  const runs = (program: string) =>
+    commands.some(({ argv }: Command) => argv[0].split("/").at(-1) === program);
+  return { id, name, arguments: args, metadata, reads, writes, commands, hosts, unknown, runs };
 }
 
 function liftRegions(raw: Json): Regions {
@@ -188,10 +193,18 @@ function report(error: unknown): void {
   host.log("error", whole([String(error), ...frames].join("\n")));
 }
 
+function show(part: unknown): string {
+  if (typeof part !== "object" || part instanceof Error) return String(part);
+  try {
+    return JSON.stringify(part instanceof Set || part instanceof Map ? [...part] : part);
+  } catch {
+    return String(part);
+  }
+}
+
 const printer =
   (level: host.Level) =>
   (...parts: unknown[]) => {
-    const show = (part: unknown) => (typeof part === "object" ? JSON.stringify(part) : `${part}`);
     host.log(level, whole(parts.map(show).join(" ")));
   };
 (globalThis as Json).console = {
