@@ -30,14 +30,25 @@ fn from_nothing_to_a_config(language: &str) {
     assert_has!(author(&project, "my-guard", &["test"]).ok().stdout, "14 passed", "fuel", "MiB");
     assert_has!(
         project.explain(&write("a.lock", ""))["reason"],
-        "[plugin mine] let the package manager");
+        "[plugin mine] let the package manager"
+    );
 }
 
 #[test]
 fn the_tutorials_examples_pass_its_case() {
     let page = std::fs::read_to_string(checkout().join("docs/tutorial.md")).unwrap();
-    let block = |language: &str| page.split("```").find_map(|block| block.strip_prefix(language)?.strip_prefix('\n')).unwrap();
-    for (language, source) in [("rust", "src/lib.rs"), ("python", "plugin.py"), ("ts", "plugin.ts"), ("c", "plugin.c"), ("go", "plugin.go")] {
+    let block = |language: &str| {
+        page.split("```")
+            .find_map(|block| block.strip_prefix(language)?.strip_prefix('\n'))
+            .unwrap()
+    };
+    for (language, source) in [
+        ("rust", "src/lib.rs"),
+        ("python", "plugin.py"),
+        ("ts", "plugin.ts"),
+        ("c", "plugin.c"),
+        ("go", "plugin.go"),
+    ] {
         let project = Project::new("");
         author(&project, "", &["new", "my-guard", "--lang", language]).ok();
         project.write(&format!("my-guard/{source}"), block(language));
@@ -45,7 +56,6 @@ fn the_tutorials_examples_pass_its_case() {
         author(&project, "my-guard", &["build"]).ok();
         assert_has!(author(&project, "my-guard", &["test"]).ok().stdout, "1 passed");
     }
-
 }
 
 macro_rules! in_each {
@@ -92,6 +102,21 @@ fn what_is_missing_or_wrong_is_named() {
     assert_has!(ran.exits(1).stderr, "`go` is not installed; run `");
     project.write("guard/tests.toml", "\u{feff}[[case]]\r\nname = 'a'\r\nexpcet = 'allow'\r\n");
     assert_has!(author(&project, "guard", &["test"]).exits(2).stderr, "line 3", "expcet");
+    project.write(
+        "guard/tests.toml",
+        "plugin.env = ['HOME']\n[[case]]\nname = 'a'\ntool = 't'\nexpect = 'ok'\n",
+    );
+    assert_has!(author(&project, "guard", &["test"]).exits(2).stderr, "`env`", "--allow-grants");
+
+    author(&project, "", &["new", "script", "--lang", "js"]).ok();
+    project.write(
+        "script/plugin.js",
+        project.read("script/plugin.js").replace("const onToolCall", "const guard"),
+    );
+    assert_has!(
+        author(&project, "script", &["build"]).exits(1).stderr,
+        "`onToolCall`, which is not exported"
+    );
 }
 
 #[test]

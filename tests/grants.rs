@@ -56,6 +56,7 @@ fn a_tool_cannot_leave_its_folder_or_open_a_closed_file_in_it() {
         "read asked",
         "read door/key",
         "stat .env",
+        "read .env/../open",
         "symlink .env mine",
         "link .env mine",
         "link kept mine",

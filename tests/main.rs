@@ -7,6 +7,8 @@
 #[macro_use]
 mod support;
 
+mod acp;
+mod agents;
 mod anthropic;
 mod approval;
 mod authoring;
@@ -19,8 +21,10 @@ mod gate;
 mod gate_model;
 mod grants;
 mod hook_points;
+mod install;
 mod languages;
 mod loading;
+mod mcp;
 mod network;
 mod outcomes;
 mod purity;

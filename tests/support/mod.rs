@@ -3,6 +3,7 @@
 pub mod guests;
 pub mod handmade;
 pub mod library;
+pub mod peers;
 mod project;
 pub mod server;
 mod terminal;
