@@ -243,8 +243,30 @@ fn a_result_is_redacted_in_the_shape_that_the_agent_takes() {
         json!({ "stdout": "a long line before the error", "stderr": secret, "interrupted": false }),
     );
     let shaped = &answer["hookSpecificOutput"]["updatedToolOutput"];
-    assert_has!(shaped["stdout"], "a long line", "[redacted secret]");
-    assert_eq!([&shaped["stderr"], &shaped["interrupted"]], [&json!(""), &json!(false)]);
+    assert_eq!(
+        *shaped,
+        json!({ "stdout": "a long line before the error", "stderr": "DB_PASSWORD=[redacted secret]", "interrupted": false })
+    );
+    assert_has!(answer["hookSpecificOutput"]["additionalContext"], "plugin redact");
+    let file = |content| json!({ "type": "text", "file": { "filePath": "/a", "content": content, "numLines": 2 } });
+    assert_eq!(
+        after("claude", file(format!("a\n{secret}\n")))["hookSpecificOutput"]["updatedToolOutput"],
+        file("a\nDB_PASSWORD=[redacted secret]\n".into())
+    );
+    for response in [
+        json!({ "content": [], "structuredContent": { secret: 1 } }),
+        json!([{ "type": secret }]),
+        json!(format!("{secret} HALF")),
+    ] {
+        let fields =
+            json!({ "tool_name": "mcp__db__get", "tool_input": {}, "tool_response": response });
+        let input = payload(&project, "claude", "PostToolUse", fields)
+            .to_string()
+            .replace("HALF", "\\ud83d");
+        let answer = feed(&mut project.command(&["hook", "claude"]), input).ok().stdout;
+        assert_has!(answer, "[redacted secret]");
+        assert_lacks!(answer, "hunter2");
+    }
     for answer in [
         after("codex", json!(secret)),
         after("gemini", json!({ "llmContent": [{ "text": secret }], "returnDisplay": secret })),
@@ -258,6 +280,31 @@ fn a_result_is_redacted_in_the_shape_that_the_agent_takes() {
         "null"
     );
     assert_eq!(after("codex", json!("nothing secret")), Value::Null);
+}
+
+#[test]
+fn what_a_hook_was_not_shown_does_not_get_past_it() {
+    let project =
+        Project::new(&probe("p", "", "{ on = 'on-tool-result', when = 'hunter2', do = 'cancel' }"));
+    let mut fields = bash("codex", "cat notes");
+    fields["tool_response"] = json!(format!("{0}hunter2{0}", "x\n".repeat(200_000)));
+    let answer = hook(&project, "codex", "PostToolUse", fields);
+    assert_eq!(answer["decision"], "block");
+    assert_lacks!(answer["reason"], "hunter2");
+}
+
+#[test]
+fn rules_hold_when_the_agent_starts_in_a_subfolder() {
+    for marker in [".git/HEAD", ".codex/hooks.json"] {
+        let project = Project::new("[gate]\ndeny = ['read(secrets/**)']\n");
+        project.write(marker, "");
+        project.write("src/a", "");
+        let mut input = payload(&project, "codex", "PreToolUse", bash("codex", "cat ../secrets/a"));
+        input["cwd"] = json!(project.path("src"));
+        let mut command = project.program(TENTER);
+        command.args(["hook", "codex", "--config"]).arg(project.path("tenter.toml"));
+        assert_has!(feed(&mut command, input.to_string()).ok().stdout, "read(secrets/**)");
+    }
 }
 
 #[test]

@@ -67,7 +67,13 @@ fn the_installed_command_works_from_anywhere_and_blocks_without_the_binary() {
         };
         assert_has!(run(entry["command"].text()).ok().stdout, "deny", "execute(rm *)");
         assert!(project.home.join("journal.db").exists());
-        run(&entry["command"].text().replace(" hook ", "-gone hook ")).exits(2);
+        for (event, code) in [("PreToolUse", 2), ("PostToolUse", 2), ("Stop", 0)] {
+            let settings: Value = serde_json::from_str(&project.read(file)).unwrap();
+            run(&settings["hooks"][event][0]["hooks"][0]["command"]
+                .text()
+                .replace(" hook ", "-gone hook "))
+            .exits(code);
+        }
     }
 }
 

@@ -49,7 +49,7 @@ struct Server {
 
 impl Server {
     async fn run(&self, client: &Peer<RoleServer>) -> Result<&Run, ErrorData> {
-        self.refresh(client).await?;
+        refresh(self.engine.clone(), client.clone()).await?;
         Ok(self.run.get_or_init(|| {
             let options = RunOptions::default().front_end("mcp");
             let can_ask = client.supported_elicitation_modes().contains(&ElicitationMode::Form);
@@ -60,18 +60,17 @@ impl Server {
             })
         }))
     }
+}
 
-    async fn refresh(&self, client: &Peer<RoleServer>) -> Result<(), ErrorData> {
-        if self
-            .engine
-            .refresh_tools()
-            .await
-            .map_err(|error| ErrorData::internal_error(error.to_string(), None))?
-        {
-            let _ = client.notify_tool_list_changed().await;
-        }
-        Ok(())
+async fn refresh(engine: Engine, client: Peer<RoleServer>) -> Result<(), ErrorData> {
+    if engine
+        .refresh_tools()
+        .await
+        .map_err(|error| ErrorData::internal_error(error.to_string(), None))?
+    {
+        let _ = client.notify_tool_list_changed().await;
     }
+    Ok(())
 }
 
 /// The client has file and shell tools of its own.
@@ -143,7 +142,8 @@ impl ServerHandler for Server {
                 run.emit(Event::ToolFinished(result.clone()));
                 result
             });
-        let _ = self.refresh(&context.peer).await;
+        // The result must not wait for a server to start again.
+        tokio::spawn(refresh(self.engine.clone(), context.peer.clone()));
         let content: Vec<Value> = [result.text]
             .into_iter()
             .chain(run.drain_notes())

@@ -142,11 +142,8 @@ impl Server {
         let has_forms = *self.has_forms.lock().unwrap_or_else(PoisonError::into_inner);
         let session = Session::open(&self.options, id, folder, &servers, editor, has_forms).await;
         let session = Arc::new(session.map_err(|failure| failed(failure.message()))?);
-        self.sessions
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .insert(session.id.clone(), session.clone());
-        Ok(session)
+        let mut sessions = self.sessions.lock().unwrap_or_else(PoisonError::into_inner);
+        Ok(sessions.entry(session.id.clone()).or_insert(session).clone())
     }
 
     fn session(&self, id: &str) -> Result<Arc<Session>, Error> {

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use tenter_agent::{Agent, Handle, Model, Questions, SteerError};
 use tenter_engine::{Ending, Engine, Event, JournalError, RunOptions, Summary};
 use tenter_tools::McpServer;
+use tokio_util::sync::CancellationToken;
 
 use super::updates::Updates;
 use super::{Editor, Reply, asking, failed};
@@ -25,6 +26,8 @@ pub(super) struct Session {
     agent: Agent,
     /// Of the prompt that is at work.
     handle: Mutex<Option<Handle>>,
+    /// Cancelled once the latest steer has its answer. Each waits for the one before it.
+    last_steer: Mutex<Option<CancellationToken>>,
     /// Held by that prompt.
     busy: Arc<tokio::sync::Mutex<()>>,
 }
@@ -65,6 +68,7 @@ impl Session {
             has_forms,
             agent,
             handle: Mutex::default(),
+            last_steer: Mutex::default(),
             busy: Arc::default(),
         })
     }
@@ -111,14 +115,22 @@ impl Session {
     }
 
     /// One that comes too late is handed back, for the editor to send as a prompt.
-    pub(super) async fn steer(self: Arc<Self>, text: String) -> Reply {
-        let handle = self.handle().clone();
-        match async { handle.ok_or(SteerError::Ended)?.steer(&text).await }.await {
-            Ok(_) => Ok(json!({ "outcome": "injected" })),
-            Err(SteerError::Ended) => {
-                Ok(json!({ "outcome": "promptRequired", "reason": "noRunningTurn" }))
+    pub(super) fn steer(&self, text: String) -> impl Future<Output = Reply> + use<> {
+        let (handle, done) = (self.handle().clone(), CancellationToken::new());
+        let earlier =
+            self.last_steer.lock().unwrap_or_else(PoisonError::into_inner).replace(done.clone());
+        async move {
+            let _done = done.drop_guard();
+            if let Some(earlier) = earlier {
+                earlier.cancelled().await;
             }
-            Err(error) => Err(failed(error.to_string())),
+            match async { handle.ok_or(SteerError::Ended)?.steer(&text).await }.await {
+                Ok(_) => Ok(json!({ "outcome": "injected" })),
+                Err(SteerError::Ended) => {
+                    Ok(json!({ "outcome": "promptRequired", "reason": "noRunningTurn" }))
+                }
+                Err(error) => Err(failed(error.to_string())),
+            }
         }
     }
 

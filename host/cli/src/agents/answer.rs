@@ -14,8 +14,9 @@ pub(super) enum Answer {
     Rewrite(Arguments),
     /// Only for Claude Code: Codex would run the call unasked, and in Gemini a yes would lift its own denials.
     Ask { reason: String, input: Option<Arguments> },
-    /// What the model gets in place of a result, as text and in the tool's own shape.
-    Replace { text: String, shaped: Value },
+    /// What the model gets in place of a result, as text and in the tool's own shape, with any label
+    /// that the shape has no room for.
+    Replace { text: String, shaped: Value, label: Option<String> },
     /// For the model.
     Context(String),
     /// For the user, at a stop.
@@ -53,8 +54,10 @@ impl Answer {
                 return Self::Refuse("a rewrite cannot be applied here".into())
                     .render(agent, moment);
             }
-            (Self::Replace { shaped, .. }, Foreign::Claude) => {
-                specific(json!({ "updatedToolOutput": shaped }))
+            (Self::Replace { shaped, label, .. }, Foreign::Claude) => {
+                let mut fields = json!({ "updatedToolOutput": shaped });
+                label.into_iter().for_each(|label| fields["additionalContext"] = label.into());
+                specific(fields)
             }
             (Self::Replace { text, .. }, _) => json!({ "decision": "block", "reason": text }),
             (Self::Context(text), _) => specific(json!({ "additionalContext": text })),

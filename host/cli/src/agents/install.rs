@@ -59,6 +59,11 @@ pub(crate) async fn install(
         (true, true) => format!("{shown} would change:\n{}", diff(&before, &after)),
         (true, false) => format!("Changed {shown}.\n"),
     });
+    if !uninstall && !user {
+        print(
+            "It now names paths of this machine, and would block anyone else. Keep it out of git, or use `--user`.\n",
+        );
+    }
     still.inspect(|still| {
         print(&format!(
             "{still}\nRun `tenter check --agent {}` to see what it cannot carry out.\n",

@@ -18,6 +18,18 @@ impl Limits {
         engine: &Engine,
     ) -> Result<Self, ConfigError> {
         let mut cannot = Vec::new();
+        match agent.installed(Some(engine.workspace().root())).or_else(|| agent.installed(None)) {
+            None => {
+                cannot.push(format!("nothing runs until you run `tenter install {}`", agent.name()))
+            }
+            Some((file, text))
+                if text.replace(char::is_whitespace, "").contains("\"disableAllHooks\":true") =>
+            {
+                cannot
+                    .push(format!("nothing runs, since {} sets `disableAllHooks`", file.display()));
+            }
+            Some(_) => {}
+        }
         let tables: Vec<toml::Table> = config.table("plugin")?.unwrap_or_default();
         for (plugin, table) in engine.plugins().zip(tables) {
             let modifies = plugin.may.contains(&Grant::Modify);

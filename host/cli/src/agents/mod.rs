@@ -18,7 +18,7 @@ use clap::ValueEnum;
 pub(crate) use install::install;
 pub(crate) use limits::Limits;
 pub(crate) use process::hook;
-pub(crate) use settings::installed_settings;
+pub(crate) use settings::{all_settings, installed_settings};
 
 /// An agent that is not ours.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]

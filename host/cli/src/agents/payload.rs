@@ -1,6 +1,6 @@
 //! What an agent writes to its hook's stdin.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use serde::Deserialize;
@@ -59,15 +59,48 @@ impl Payload {
         }
     }
 
-    /// The agent's project root. Claude Code's `cwd` follows the shell around.
-    pub(super) fn workspace(&self, agent: Foreign) -> PathBuf {
+    /// The agent's project root, of which `cwd` can be a subfolder.
+    ///
+    /// Where the agent does not name it, it is the folder of an installed `config`, or else the repository.
+    pub(super) fn workspace(&self, agent: Foreign, config: Option<&Path>) -> PathBuf {
         let named = match agent {
             Foreign::Claude => env::var_os("CLAUDE_PROJECT_DIR"),
             Foreign::Gemini => env::var_os("GEMINI_PROJECT_DIR"),
             Foreign::Codex => None,
         };
-        let root =
-            named.filter(|root| !root.is_empty()).map_or_else(|| self.cwd.clone(), PathBuf::from);
-        fs::canonicalize(&root).unwrap_or(root)
+        let real = |path: &Path| fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
+        if let Some(root) = named.filter(|root| !root.is_empty()) {
+            return real(root.as_ref());
+        }
+        let (cwd, home) = (real(&self.cwd), env::home_dir().map(|home| real(&home)));
+        let above = || cwd.ancestors().filter(|folder| Some(*folder) != home.as_deref());
+        let beside_config = config.and_then(Path::parent).map(real);
+        let is_installed = |folder: &&Path| {
+            beside_config.as_deref() == Some(folder)
+                && agent.settings(Some(folder)).is_some_and(|file| file.exists())
+        };
+        above()
+            .find(is_installed)
+            .or_else(|| above().find(|folder| folder.join(".git").exists()))
+            .unwrap_or(&cwd)
+            .to_owned()
     }
+}
+
+/// JavaScript can cut a result in the middle of a character, which JSON then holds as half a pair.
+pub(super) fn without_half_pairs(json: &str) -> String {
+    let unit = |text: &str| u16::from_str_radix(text.strip_prefix("\\u")?.get(..4)?, 16).ok();
+    let (mut mended, mut rest) = (String::with_capacity(json.len()), json);
+    while let Some(at) = rest.find('\\') {
+        let (before, escape) = rest.split_at(at);
+        let (kept, length) = match (unit(escape), escape.get(6..).and_then(unit)) {
+            (Some(0xD800..0xDC00), Some(0xDC00..0xE000)) => (&escape[..12], 12),
+            (Some(0xD800..0xE000), _) => ("\u{fffd}", 6),
+            _ if escape.starts_with("\\\\") => (&escape[..2], 2),
+            _ => (&escape[..1], 1),
+        };
+        mended.extend([before, kept]);
+        rest = &escape[length..];
+    }
+    mended + rest
 }

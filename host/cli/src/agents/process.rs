@@ -45,7 +45,12 @@ fn work(options: &Options, agent: Foreign) -> Result<Answer, String> {
     let input = decode_text(&bytes).map_err(|_| "its input is not text")?;
     let Some(moment) = payload::moment(agent, &input)? else { return Ok(Answer::Silence) };
     MOMENT.get_or_init(|| moment);
-    let parsed = Payload::parse(&input)?;
+    let has_run = matches!(moment, Moment::AfterTool | Moment::AfterFailure);
+    let parsed = if has_run {
+        Payload::parse(&payload::without_half_pairs(&input))
+    } else {
+        Payload::parse(&input)
+    }?;
     let payload = PAYLOAD.get_or_init(|| parsed);
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
@@ -71,10 +76,7 @@ fn fail(agent: Foreign, why: &str) -> ! {
         // After a failure, Claude Code would show the model the result as well.
         (Some(Moment::AfterTool), Some(payload)) => end(
             agent,
-            results::replace(
-                &payload.tool_response,
-                said(&format!("the result is withheld, since {why}")),
-            ),
+            results::withhold(payload, said(&format!("the result is withheld, since {why}"))),
         ),
         _ => {
             let _only_one = ANSWERING.lock().unwrap_or_else(PoisonError::into_inner);

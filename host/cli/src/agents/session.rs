@@ -8,7 +8,7 @@ use anyhow::{Context, anyhow};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 use tenter_engine::{
-    Allocation, Basis, CallResult, Config, Decision, Effect, Event, Facts, Hook, MessageKind, Run,
+    Allocation, Basis, CallResult, Config, Decision, Effect, Event, Facts, MessageKind, Mode, Run,
     RunOptions, Status, Stop, TextPoint, UserMessage, Verdict, cut, default_home, rewrite_label,
 };
 
@@ -38,7 +38,7 @@ pub(super) async fn answer(
     moment: Moment,
     payload: &Payload,
 ) -> Result<Answer, Failure> {
-    let workspace = payload.workspace(agent);
+    let workspace = payload.workspace(agent, options.config.as_deref());
     let config = Config::read(options.config_in(&workspace))?;
     let concerns_tool = !matches!(moment, Moment::Prompt | Moment::Stop);
     let mapped = concerns_tool
@@ -162,17 +162,18 @@ impl Session<'_> {
         output.untrusted = mapped.is_untrusted();
         let original = output.text.clone();
         let mut result = self.run.review_result(&mapped.call, output).await;
-        // A long result is cut before hooks see it, and what they did not see must not get past one that redacts.
-        let is_changed = result.text != original
-            && (self.run.may_rewrite(Hook::OnToolResult) || result.status == Status::Withheld);
+        // A long result is cut before hooks see it, and what they did not see must not get past them.
+        let is_guarded = result.trail.iter().any(|step| step.mode != Mode::Monitor);
         let answer = match moment {
-            Moment::AfterTool if is_changed => {
-                let text = if self.may_rewrite {
-                    result.text.clone()
-                } else {
-                    format!("The result is withheld: {UNTRUSTED}")
-                };
-                results::replace(&self.payload.tool_response, text)
+            Moment::AfterTool if is_guarded && result.text != original => {
+                match (self.may_rewrite, result.status) {
+                    (false, _) => results::withhold(
+                        self.payload,
+                        format!("The result is withheld: {UNTRUSTED}"),
+                    ),
+                    (_, Status::Withheld) => results::withhold(self.payload, result.text.clone()),
+                    _ => results::replace(self.payload, result.text.clone()),
+                }
             }
             _ => self.notes(),
         };

@@ -43,7 +43,7 @@ impl Foreign {
 }
 
 /// Every file through which a call could take a hook away.
-pub(super) fn all_settings(workspace: &Path) -> Vec<PathBuf> {
+pub(crate) fn all_settings(workspace: &Path) -> Vec<PathBuf> {
     let folders = |agent: &'static Foreign| {
         [Some(workspace), None]
             .into_iter()
@@ -55,21 +55,44 @@ pub(super) fn all_settings(workspace: &Path) -> Vec<PathBuf> {
         .collect()
 }
 
-/// The project's files that `tenter install` has written to.
+/// The project's files that `tenter install` has written to, and the user's, which are not opened to find out.
 pub(crate) fn installed_settings(workspace: &Path) -> Vec<PathBuf> {
-    let has_hook = |agent: Foreign, file: &Path| {
-        file.is_file() && fs::read_to_string(file).is_ok_and(|text| is_ours(&text, agent))
+    let files = |agent: &Foreign| {
+        [agent.installed(Some(workspace)).map(|(file, _)| file), agent.settings(None)]
     };
-    Foreign::value_variants()
-        .iter()
-        .filter_map(|agent| agent.settings(Some(workspace)).filter(|file| has_hook(*agent, file)))
-        .collect()
+    Foreign::value_variants().iter().flat_map(files).flatten().collect()
 }
 
+impl Foreign {
+    /// Its settings file and the text of that, if they name the hook.
+    pub(super) fn installed(self, project: Option<&Path>) -> Option<(PathBuf, String)> {
+        let file = self.settings(project).filter(|file| file.is_file())?;
+        let text = fs::read_to_string(&file)
+            .ok()
+            .filter(|text| text.contains(&format!(" hook {}", self.name())))?;
+        Some((file, text))
+    }
+}
+
+/// The shell then blocks even if Tenter is missing or is killed.
+const OR_BLOCK: &str = " || { echo 'Tenter blocks this.' >&2; exit 2; }";
+/// To block a stop is to have the model go on, for ever.
+const OR_PASS: &str = " 2>/dev/null || true";
+
+/// Only the hook alone. A longer command of the user's that has it inside is theirs.
 fn is_ours(command: &str, agent: Foreign) -> bool {
-    command
-        .split_once(&format!(" hook {}", agent.name()))
-        .is_some_and(|(program, _)| program.contains("tenter"))
+    let words = shlex::split(command.trim_end_matches(OR_BLOCK).trim_end_matches(OR_PASS))
+        .unwrap_or_default();
+    match words
+        .iter()
+        .map(String::as_str)
+        .skip_while(|word| word.starts_with("TENTER_HOME="))
+        .collect::<Vec<_>>()[..]
+    {
+        [_, "hook", name, "--config", _] => name == agent.name(),
+        [program, "hook", name] => name == agent.name() && program.ends_with("tenter"),
+        _ => false,
+    }
 }
 
 /// `text` without Tenter's entries, and then with `command` for each event if one is given.
@@ -91,13 +114,8 @@ pub(super) fn merge(text: &str, agent: Foreign, command: Option<&str>) -> anyhow
             let Some(groups) = hooks.array_value_or_create(event) else {
                 bail!("its `hooks.{event}` is not a list")
             };
-            // The shell then blocks even if Tenter is missing or is killed.
-            let guards = matches!(moment, Moment::Prompt | Moment::BeforeTool);
-            let command = if guards {
-                format!("{command} || {{ echo 'Tenter blocks this.' >&2; exit 2; }}")
-            } else {
-                command.to_owned()
-            };
+            let command =
+                command.to_owned() + if *moment == Moment::Stop { OR_PASS } else { OR_BLOCK };
             groups.append(match agent {
                 Foreign::Gemini => json!({ "hooks": [{ "type": "command", "command": command, "timeout": (TIMEOUT_SECONDS * 1000) }] }),
                 Foreign::Codex if *moment == Moment::BeforeTool => {

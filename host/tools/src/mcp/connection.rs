@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::Stdio;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use reqwest::{Client, Url, redirect};
@@ -16,7 +16,7 @@ use rmcp::model::{
 use rmcp::service::{NotificationContext, RunningService};
 use rmcp::transport::StreamableHttpClientTransport;
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
-use rmcp::{ClientHandler, Peer, RoleClient, ServiceError, ServiceExt};
+use rmcp::{ClientHandler, RoleClient, ServiceError, ServiceExt};
 use rustix::process::Pid;
 use serde_json::{Value, json};
 use tenter_engine::{Arguments, cut};
@@ -47,13 +47,24 @@ pub(super) struct Link {
     pub(super) name: String,
     transport: Transport,
     timeout: Duration,
-    live: Mutex<Option<Live>>,
+    live: Mutex<Option<Arc<Live>>>,
+    /// Held while it is listed, so that it is never started twice.
+    listing: tokio::sync::Mutex<()>,
     changed: Arc<AtomicBool>,
 }
 
 struct Live {
     service: RunningService<RoleClient, Listener>,
     _process: Option<(Group, Child)>,
+}
+
+/// Raises the flag again if a listing is cancelled.
+struct Unfinished<'a>(Option<&'a AtomicBool>);
+
+impl Drop for Unfinished<'_> {
+    fn drop(&mut self) {
+        self.0.inspect(|changed| changed.store(true, SeqCst));
+    }
 }
 
 struct Listener(Arc<AtomicBool>);
@@ -74,36 +85,58 @@ impl ClientHandler for Listener {
 
 impl Link {
     pub(super) fn new(name: String, transport: Transport, timeout: Duration) -> Self {
-        Self { name, transport, timeout, live: Mutex::default(), changed: Arc::default() }
+        Self {
+            name,
+            transport,
+            timeout,
+            live: Mutex::default(),
+            listing: Default::default(),
+            changed: Arc::default(),
+        }
     }
 
     pub(super) fn has_changed(&self) -> bool {
         self.changed.load(SeqCst)
+            || self.listing.try_lock().is_err()
+            || self.live().as_ref().is_some_and(|live| live.service.is_transport_closed())
     }
 
-    /// Only this connects, so a server that has started again is always listed before it is called.
+    /// Only this connects, and a connection takes calls only once it has been listed.
     pub(super) async fn list(&self) -> Result<Vec<Tool>, String> {
+        let _alone = self.listing.lock().await;
         self.changed.store(false, SeqCst);
+        let mut unfinished = Unfinished(Some(&self.changed));
         let list = async {
-            let peer = match self.peer() {
-                Some(peer) => peer,
-                None => self.connect().await?,
+            let live = match self.running() {
+                Some(live) => live,
+                None => Arc::new(self.connect().await?),
             };
-            peer.list_all_tools().await.map_err(|error| format!("did not list its tools: {error}"))
+            match live
+                .service
+                .list_all_tools()
+                .await
+                .map_err(|error| format!("did not list its tools: {error}"))?
+            {
+                tools if tools.len() > MAX_TOOLS => Err(format!("has over {MAX_TOOLS} tools")),
+                tools => Ok((live, tools)),
+            }
         };
-        match timeout(START_TIMEOUT, list).await.map_err(|_| "did not list its tools in time")?? {
-            tools if tools.len() > MAX_TOOLS => Err(format!("has over {MAX_TOOLS} tools")),
-            tools => Ok(tools),
-        }
+        let listed = timeout(START_TIMEOUT, list)
+            .await
+            .unwrap_or_else(|_| Err("did not list its tools in time".into()));
+        unfinished.0 = None;
+        *self.live() = listed.as_ref().ok().map(|(live, _)| live.clone());
+        listed.map(|(_, tools)| tools)
     }
 
     /// Dropping the future tells the server to cancel.
     pub(super) async fn call(&self, tool: &str, arguments: &Arguments) -> Result<Value, String> {
-        let request = CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments.clone());
-        let call = async {
-            self.peer().ok_or(ServiceError::TransportClosed)?.call_tool_once(request).await
+        let Some(live) = self.running() else {
+            self.changed.store(true, SeqCst);
+            return Err("is not running, so the call was not sent; it will be started again".into());
         };
-        match timeout(self.timeout, call).await {
+        let request = CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments.clone());
+        match timeout(self.timeout, live.service.call_tool_once(request)).await {
             Err(_) => Err(format!(
                 "gave no answer in {} ms, the limit `timeout_ms`",
                 self.timeout.as_millis()
@@ -111,9 +144,14 @@ impl Link {
             Ok(Ok(CallToolResponse::Complete(result))) => Ok(json!(result)),
             Ok(Ok(_)) => Err("asked for more than Tenter offers a server".into()),
             Ok(Err(ServiceError::McpError(error))) => Err(format!("answered: {}", error.message)),
+            Ok(Err(ServiceError::UnexpectedResponse)) => {
+                Err("gave an answer of the wrong kind".into())
+            }
             Ok(Err(error)) => {
-                self.live.lock().unwrap_or_else(PoisonError::into_inner).take();
-                self.changed.store(true, SeqCst);
+                // A newer connection may have taken its place.
+                if self.live().take_if(|current| Arc::ptr_eq(current, &live)).is_some() {
+                    self.changed.store(true, SeqCst);
+                }
                 Err(format!(
                     "has gone away ({error}), so the call may have had effects; it will be started again"
                 ))
@@ -121,14 +159,15 @@ impl Link {
         }
     }
 
-    fn peer(&self) -> Option<Peer<RoleClient>> {
-        let live = self.live.lock().unwrap_or_else(PoisonError::into_inner);
-        live.as_ref()
-            .map(|live| live.service.peer().clone())
-            .filter(|peer| !peer.is_transport_closed())
+    fn live(&self) -> MutexGuard<'_, Option<Arc<Live>>> {
+        self.live.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    async fn connect(&self) -> Result<Peer<RoleClient>, String> {
+    fn running(&self) -> Option<Arc<Live>> {
+        self.live().clone().filter(|live| !live.service.is_transport_closed())
+    }
+
+    async fn connect(&self) -> Result<Live, String> {
         let listener = Listener(self.changed.clone());
         let live = match &self.transport {
             Transport::Process { program, arguments, variables, folder } => {
@@ -184,9 +223,7 @@ impl Link {
                 }
             }
         };
-        let peer = live.service.peer().clone();
-        *self.live.lock().unwrap_or_else(PoisonError::into_inner) = Some(live);
-        Ok(peer)
+        Ok(live)
     }
 }
 
