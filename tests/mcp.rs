@@ -7,8 +7,6 @@ use crate::support::guests::TENTER;
 use crate::support::peers::peer;
 use crate::support::*;
 
-const REDACT: &str = "[[plugin]]\nname = 'redact'\npath = 'stock:redact'\nmay = ['modify']\n";
-
 pub fn server(settings: &str) -> String {
     format!("[[mcp]]\nname = 's'\ncommand = ['node', {:?}]\n{settings}\n", peer("mcp-server.mjs"))
 }

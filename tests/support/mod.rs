@@ -18,6 +18,7 @@ pub use terminal::Terminal;
 /// Only so that a broken test ends. No test depends on how long anything takes.
 pub const PATIENCE: Duration = Duration::from_secs(120);
 
+pub const REDACT: &str = "[[plugin]]\nname = 'redact'\npath = 'stock:redact'\nmay = ['modify']\n";
 pub const ALLOW_ALL: &str = "[gate]\ndefault = 'allow'\n";
 
 /// Asserts that a text, or a JSON string, holds each of the parts.

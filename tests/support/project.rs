@@ -86,6 +86,11 @@ impl Project {
         Ran::of(&mut self.command(arguments))
     }
 
+    /// The binary, left to find the config.
+    pub fn bare(&self, arguments: &[&str]) -> Ran {
+        Ran::of(self.program(TENTER).args(arguments))
+    }
+
     /// The decision on one call.
     #[track_caller]
     pub fn explain(&self, call: &Value) -> Value {
@@ -109,6 +114,15 @@ impl Project {
     #[track_caller]
     pub fn run_id(&self) -> String {
         self.tenter(&["log", "--json"]).ok().json()["run_id"].text().to_owned()
+    }
+
+    /// Changes the journal behind Tenter's back.
+    #[track_caller]
+    pub fn sql(&self, statements: &str) {
+        rusqlite::Connection::open(self.home.join("journal.db"))
+            .unwrap()
+            .execute_batch(statements)
+            .unwrap();
     }
 
     /// Its events.

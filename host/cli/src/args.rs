@@ -7,6 +7,7 @@ use clap::{Args, Parser, Subcommand};
 use tenter_engine::Hook;
 
 use crate::agents::Foreign;
+use crate::audit::{Filter, moment};
 use crate::authoring::Language;
 
 /// Runs an LLM agent's hooks and tools as WebAssembly components.
@@ -95,6 +96,42 @@ pub(crate) enum Command {
     Log {
         /// A run's id, or the start of it
         run: Option<String>,
+        #[command(flatten)]
+        filter: Filter,
+    },
+    /// Pin each plugin's bytes and grants, and each tool's description, in tenter.lock
+    Lock {
+        /// Write nothing, and fail if anything differs
+        #[arg(long)]
+        check: bool,
+    },
+    /// Check the journal's hash chain, and print its head
+    Verify {
+        /// A head that was printed earlier and kept elsewhere
+        #[arg(long, value_name = "HASH")]
+        head: Option<String>,
+    },
+    /// Run a run's hook calls again; with --config, list what that config would decide otherwise
+    Replay {
+        /// A run's id, or the start of it [default with --config: all runs]
+        run: Option<String>,
+    },
+    /// Write a run as one HTML page
+    Report {
+        /// Its id, or the start of it
+        run: String,
+        /// Where to write it [default: tenter-RUN.html]
+        #[arg(long, value_name = "FILE")]
+        out: Option<PathBuf>,
+        /// Also the record of each hook call, which holds what hooks redacted
+        #[arg(long)]
+        full: bool,
+    },
+    /// Forget what old runs said and did
+    Prune {
+        /// Those last active before this: an age such as 30d, or a time such as 2026-01-31
+        #[arg(long, value_name = "TIME", value_parser = moment)]
+        before: u64,
     },
     /// Validate the config, its plugins and its rules, and fill the compile cache
     Check {
@@ -154,6 +191,14 @@ pub(crate) enum PluginCommand {
     },
     /// Run a project's test cases against its component, in the real sandbox
     Test(Test),
+    /// Show what a component can see and do, under the config if that names it
+    Inspect {
+        /// A component, or stock:NAME
+        file: PathBuf,
+        /// Show what has changed since this version
+        #[arg(long, value_name = "OLD")]
+        against: Option<PathBuf>,
+    },
 }
 
 #[derive(Args)]

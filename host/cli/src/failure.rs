@@ -5,7 +5,7 @@ use std::io::Write;
 use miette::{GraphicalReportHandler, GraphicalTheme, LabeledSpan, MietteDiagnostic, Report};
 use serde_json::json;
 use tenter_agent::ResumeError;
-use tenter_engine::{ConfigError, JournalError};
+use tenter_engine::{ConfigError, Error, JournalError};
 
 use crate::terminal::{BAD, print_json, safe};
 
@@ -82,11 +82,13 @@ impl From<ResumeError> for Failure {
     }
 }
 
-impl From<tenter_engine::Error> for Failure {
-    fn from(error: tenter_engine::Error) -> Self {
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
         match error {
-            tenter_engine::Error::Config(error) => error.into(),
-            tenter_engine::Error::Tool { .. } => Self::unusable(anyhow::anyhow!("{error}")),
+            Error::Config(error) => error.into(),
+            Error::Tool { .. } | Error::LockFile { .. } | Error::Unpinned { .. } => {
+                Self::unusable(anyhow::anyhow!("{error}"))
+            }
             other => Self::failed(anyhow::anyhow!("{other}")),
         }
     }

@@ -5,6 +5,7 @@
 mod acp;
 mod agents;
 mod args;
+mod audit;
 mod authoring;
 mod commands;
 mod failure;
@@ -55,7 +56,15 @@ async fn dispatch(Cli { command, options }: &Cli) -> Result<Exit, Failure> {
         Command::Resume { run, prompt, work } => {
             commands::run(options, work, Start::Resume { run, prompt: prompt.as_deref() }).await
         }
-        Command::Log { run } => commands::log(options, run.as_deref()),
+        Command::Log { run, filter } => audit::log(options, run.as_deref(), filter),
+        Command::Lock { check } => audit::lock(options, *check).await,
+        Command::Verify { head } => audit::verify(options, head.as_deref()),
+        Command::Replay { run } => audit::replay(options, run.as_deref()).await,
+        Command::Report { run, out, full } => audit::report(options, run, out.as_deref(), *full),
+        Command::Prune { before } => audit::prune(options, *before),
+        Command::Plugin(PluginCommand::Inspect { file, against }) => {
+            audit::inspect(options, file, against.as_deref()).await
+        }
         Command::Check { agent } => commands::check(options, *agent).await,
         Command::Hook { .. } => unreachable!("it is handled before there is a runtime"),
         Command::Install(install) => agents::install(options, install).await,

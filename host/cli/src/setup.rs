@@ -12,15 +12,41 @@ use crate::agents::installed_settings;
 use crate::failure::Failure;
 use crate::terminal::compile_progress;
 
-/// An engine that compiles plugins in a copy of this program.
+/// The variables in which other agents keep their providers' keys.
+const KEYS: &[&str] = &[
+    "ANTHROPIC_API_KEY",
+    "ANTHROPIC_AUTH_TOKEN",
+    "OPENAI_API_KEY",
+    "CODEX_API_KEY",
+    "GEMINI_API_KEY",
+    "GOOGLE_API_KEY",
+];
+
+/// A copy of this program.
+pub(crate) fn compiler() -> Result<Compiler, Failure> {
+    env::current_exe()
+        .map(Compiler::Process)
+        .context("cannot find the `tenter` program")
+        .map_err(Failure::failed)
+}
+
+/// An engine that keeps every key that it knows of out of the journal.
 pub(crate) fn silent(config: &Config) -> Result<Builder, Failure> {
-    let program =
-        env::current_exe().context("cannot find the `tenter` program").map_err(Failure::failed)?;
-    Ok(Engine::builder(config, Compiler::Process(program)))
+    let model: Option<toml::Table> = config.table("model")?;
+    let servers: Vec<toml::Table> = config.table("mcp")?.unwrap_or_default();
+    let named = model
+        .iter()
+        .chain(&servers)
+        .filter_map(|table| table.get("api_key_env").or(table.get("token_env"))?.as_str());
+    let keys = named
+        .chain(KEYS.iter().copied())
+        .filter(|name| !name.contains(['=', '\0']) && !name.is_empty())
+        .filter_map(|name| env::var(name).ok());
+    Ok(keys.fold(Engine::builder(config, compiler()?), |builder, key| builder.secret(key.trim())))
 }
 
 /// The same, showing a slow compile.
-fn bare(config: &Config) -> Result<Builder, Failure> {
+pub(crate) fn bare(config: &Config) -> Result<Builder, Failure> {
     Ok(silent(config)?.on_progress(compile_progress()))
 }
 
@@ -66,7 +92,8 @@ pub(crate) async fn lone_plugin(file: &Path) -> Result<(Engine, PluginInfo), Fai
         "[[plugin]]\nname = '{LONE}'\npath = {}",
         toml::Value::from(&*file.to_string_lossy())
     );
-    let builder = bare(&Config::parse("tenter.toml", &text)?)?.allocation(Allocation::OnDemand);
+    let builder =
+        bare(&Config::parse("tenter.toml", &text)?)?.unlocked().allocation(Allocation::OnDemand);
     let engine = builder.journal(false).build().await.map_err(|error| without_line(error, file))?;
     let mut plugin =
         engine.plugins().next().cloned().context("no plugin").map_err(Failure::failed)?;

@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    CallResult, Closing, Decision, Hook, Inquiry, Part, PluginRun, Region, Step, ToolCall, Usage,
-    UserMessage,
+    CallResult, Closing, Decision, Hook, Inquiry, Part, PluginRun, Region, Step, Taint, ToolCall,
+    Usage, UserMessage,
 };
 
 /// An event with its time: one line of `tenter run --json`.
@@ -107,6 +107,17 @@ pub enum Event {
     ToolProposed(ToolCall),
     /// Hooks and gate have spoken. A `fetch` has one more of these for each host it is redirected to.
     ToolJudged(Decision),
+    /// A person has said yes to a call.
+    ToolApproved {
+        /// The id of the call.
+        id: String,
+        /// Who, as far as the approver knows.
+        by: String,
+        /// The yes stands for the rest of the run.
+        for_run: bool,
+    },
+    /// The run has been exposed to more than before.
+    TaintRaised(Taint),
     /// An approved call is running.
     ToolStarted {
         /// The id of the call.

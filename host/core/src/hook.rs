@@ -87,7 +87,8 @@ impl fmt::Display for Hook {
 }
 
 /// A hook's answer. There is no case that approves.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 #[expect(clippy::exhaustive_enums, reason = "mirrors WIT types, which never change")]
 pub enum Outcome<T> {
     /// No objection.

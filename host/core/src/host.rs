@@ -17,7 +17,7 @@ pub struct Host {
     /// Whether that port is the default of the URL's scheme.
     pub default_port: bool,
     /// Tenter makes the connection itself, and reaches a local address only under a rule that names it.
-    #[serde(skip)]
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub fenced: bool,
 }
 

@@ -5,6 +5,8 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use tenter_core::{Arguments, Decision, Event, RuledEffect};
 use tenter_gate::{Admission, Approved};
+use tracing::field::{Empty, display};
+use tracing::info_span;
 
 use crate::Run;
 use crate::analysed::Analysed;
@@ -17,6 +19,11 @@ pub trait Approver: Send + Sync {
     ///
     /// The future is dropped when the run is cancelled, or when `gate.ask_timeout_ms` is up.
     async fn approve(&self, run: &Run, decision: &Decision) -> Answer;
+
+    /// Who answers, for the journal. By default the user that this process runs as.
+    fn name(&self) -> String {
+        std::env::var("USER").unwrap_or_else(|_| "the user".into())
+    }
 }
 
 /// What a person said.
@@ -101,7 +108,11 @@ impl Run {
     }
 
     async fn pass_gate(&self, screened: &Screened) -> Result<(Approved, Vec<RuledEffect>), String> {
-        let (ruling, admission) = self.engine.inner.gate.admit(self.request(screened));
+        let span = info_span!(parent: &self.span, "gate", call = screened.analysed.call.id, verdict = Empty);
+        let (ruling, admission) =
+            span.in_scope(|| self.engine.inner.gate.admit(self.request(screened)));
+        span.record("verdict", display(ruling.verdict));
+        drop(span);
         let reads_private = ruling.reads_private;
         let to_remember = ruling.to_remember.clone();
         let decision = screened.decision(ruling);
@@ -110,9 +121,18 @@ impl Run {
             Admission::Allowed(approved) => approved,
             Admission::Denied => return Err(format!("the gate denies {}", decision.reason)),
             Admission::Ask(pending) => {
-                if self.ask(&decision, screened).await? == Answer::ForRun && decision.rememberable {
+                let for_run =
+                    self.ask(&decision, screened).await? == Answer::ForRun && decision.rememberable;
+                if for_run {
                     Arc::make_mut(&mut self.memory().remembered).extend(to_remember);
                 }
+                let by = self
+                    .options
+                    .approver
+                    .as_ref()
+                    .map(|approver| approver.name())
+                    .unwrap_or_default();
+                self.emit(Event::ToolApproved { id: decision.call.id.clone(), by, for_run });
                 pending.confirm()
             }
         };

@@ -14,7 +14,7 @@ use crate::places::{Disk, places};
 use crate::plugin::{Plugin, Settings};
 use crate::plugin_tool::tools_of;
 use crate::registry::{Author, Registry};
-use crate::{Config, Engine, Error, Journal, Resolver, Tool, ToolSource, default_home};
+use crate::{Config, Engine, Error, Journal, Lock, Resolver, Tool, ToolSource, default_home};
 
 impl Engine {
     /// Starts building an engine for `config`.
@@ -30,6 +30,9 @@ impl Engine {
             sources: Vec::new(),
             protected: Vec::new(),
             advisory: false,
+            hooks_only: false,
+            locked: true,
+            secrets: Vec::new(),
             resolver: Box::new(SystemResolver),
             progress: Box::new(|_, _| {}),
         }
@@ -51,6 +54,9 @@ pub struct Builder {
     sources: Vec<Box<dyn ToolSource>>,
     protected: Vec<PathBuf>,
     advisory: bool,
+    pub(crate) hooks_only: bool,
+    locked: bool,
+    secrets: Vec<String>,
     resolver: Box<dyn Resolver>,
     progress: OnProgress,
 }
@@ -114,7 +120,18 @@ impl Builder {
     /// What `default = "ask"` would ask about passes, and is left to that agent. Plugins' tools are not
     /// loaded, and the config may name tools that the engine does not have.
     pub fn advisory(self) -> Self {
-        Self { advisory: true, ..self }
+        Self { advisory: true, hooks_only: true, ..self }
+    }
+
+    /// Passes over the lock file, in order to write a new one or to look at a plugin.
+    pub fn unlocked(self) -> Self {
+        Self { locked: false, ..self }
+    }
+
+    /// Keeps a provider's key out of the journal, wherever it turns up. One under 8 bytes is taken for no secret.
+    pub fn secret(mut self, secret: impl Into<String>) -> Self {
+        self.secrets.extend(Some(secret.into()).filter(|secret| secret.len() >= 8));
+        self
     }
 
     /// Reads the rules and loads every plugin.
@@ -127,30 +144,42 @@ impl Builder {
         let gate = self.gate(&workspace, &home, &settings)?;
         let tools = Registry::default();
         tools.replace(Author::Host, std::mem::take(&mut self.tools))?;
-        let plugins = self.plugins(settings, &home, &tools).await?;
-        let unstarted = self.unstarted()?;
-        let journal = self.journal.then(|| Journal::open(&home)).transpose()?;
+        let lock = if self.locked { Lock::read(&self.config)? } else { None };
+        let mut plugins = self.load(settings, &home).await?;
+        lock.as_ref().map_or(Ok(()), |lock| lock.check_code(&self.config, &plugins))?;
+        for plugin in
+            plugins.iter_mut().filter(|plugin| plugin.sandboxed.has_tools() && !self.hooks_only)
+        {
+            self.register(plugin, &tools, lock.as_ref()).await?;
+        }
+        let (unstarted, record) =
+            (self.unstarted()?, self.config.table("journal")?.unwrap_or_default());
+        let mut journal = self.journal.then(|| Journal::open(&home)).transpose()?;
+        journal.iter_mut().for_each(|journal| journal.secrets.clone_from(&self.secrets));
 
-        let Self { config, resolver, sources, advisory, .. } = self;
-        let engine = Engine {
-            inner: Arc::new(Inner {
-                config,
-                workspace,
-                journal,
-                bounds,
-                gate,
-                resolver,
-                plugins,
-                tools,
-                sources,
-                unstarted,
-            }),
+        let Self { config, resolver, sources, hooks_only, .. } = self;
+        let config_entry = Default::default();
+        let inner = Inner {
+            config,
+            workspace,
+            journal,
+            bounds,
+            gate,
+            resolver,
+            plugins,
+            tools,
+            sources,
+            unstarted,
+            lock,
+            record,
+            config_entry,
         };
+        let engine = Engine { inner: Arc::new(inner) };
         for (index, source) in engine.inner.sources.iter().enumerate() {
             let unusable = |problem| Error::Source { name: source.name().to_owned(), problem };
             engine.adopt(index, source.list().await.map_err(unusable)?)?;
         }
-        if !advisory {
+        if !hooks_only {
             engine.check_tool_filters()?;
         }
         Ok(engine)
@@ -163,7 +192,7 @@ impl Builder {
         plugins: &[Settings],
     ) -> Result<Gate, Error> {
         let config = &self.config;
-        let own_files = [config.path().to_owned(), config.locate("tenter.lock")]
+        let own_files = [config.path().to_owned(), Lock::path(config)]
             .into_iter()
             .chain(self.protected.iter().cloned());
         let places = places(
@@ -181,12 +210,8 @@ impl Builder {
         Ok(if self.advisory { gate.advisory() } else { gate })
     }
 
-    async fn plugins(
-        &self,
-        all: Vec<Settings>,
-        home: &Path,
-        tools: &Registry,
-    ) -> Result<Vec<Plugin>, Error> {
+    /// Runs none of their code.
+    async fn load(&self, all: Vec<Settings>, home: &Path) -> Result<Vec<Plugin>, Error> {
         if all.is_empty() {
             return Ok(Vec::new());
         }
@@ -194,24 +219,43 @@ impl Builder {
             Sandbox::new(self.compiler.clone(), Some(home.join("cache")), self.allocation)?;
         let mut plugins = Vec::new();
         for (index, settings) in all.into_iter().enumerate() {
-            let mut plugin =
-                Plugin::load(index, settings, &self.config, &sandbox, &*self.progress).await?;
-            if plugin.sandboxed.has_tools() && !self.advisory {
-                let unusable = |problem: String| {
-                    plugin.settings.error(&self.config, problem).fix(
-                        "correct what its `describe` returns, or the `config` that it is given",
-                    )
-                };
-                let described = tools_of(&plugin).await.map_err(unusable)?;
-                let names = described.iter().map(|tool| tool.definition().name).collect();
-                tools
-                    .replace(Author::Plugin(index), described)
-                    .map_err(|error| unusable(format!("cannot be used: {error}")))?;
-                plugin.info.tools = names;
-            }
-            plugins.push(plugin);
+            plugins.push(
+                Plugin::load(
+                    index,
+                    settings,
+                    &self.config,
+                    &sandbox,
+                    self.journal.then_some(home),
+                    &*self.progress,
+                )
+                .await?,
+            );
         }
         Ok(plugins)
+    }
+
+    async fn register(
+        &self,
+        plugin: &mut Plugin,
+        tools: &Registry,
+        lock: Option<&Lock>,
+    ) -> Result<(), Error> {
+        let unusable = |problem: String| {
+            plugin
+                .settings
+                .error(&self.config, problem)
+                .fix("correct what its `describe` returns, or the `config` that it is given")
+        };
+        let described = tools_of(plugin).await.map_err(unusable)?;
+        let definitions: Vec<_> = described.iter().map(|tool| tool.definition()).collect();
+        lock.map_or(Ok(()), |lock| {
+            lock.check_tools(&self.config, &plugin.info.name, &definitions)
+        })?;
+        tools
+            .replace(Author::Plugin(plugin.index), described)
+            .map_err(|error| unusable(format!("cannot be used: {error}")))?;
+        plugin.info.tools = definitions.into_iter().map(|tool| tool.name).collect();
+        Ok(())
     }
 
     /// The `[[mcp]]` servers that no source stands for.

@@ -2,6 +2,8 @@
 
 use tenter_core::{Arguments, Fault, Hook, MessageKind, Mode, Outcome, Said, Step};
 use tenter_sandbox::{Change, Input, Invocation, State};
+use tracing::field::Empty;
+use tracing::{Instrument, info_span};
 
 use crate::memory::Side;
 use crate::plugin::Plugin;
@@ -119,7 +121,7 @@ impl Run {
         let mut chained =
             Chained { subject, edits: Vec::new(), record: Record::default(), stop: None };
         if !listening.is_empty() {
-            chained.record.git_branch = self.engine.workspace().git_branch();
+            chained.record.git_branch = self.git_branch();
         }
 
         for plugin in listening {
@@ -190,15 +192,24 @@ impl Run {
         let input = subject.input();
         let hook = input.hook();
         let scope = self.scope(&Occasion {
+            plugin: &plugin.info.name,
             hook: Some(hook),
             git_branch: record.git_branch.as_deref(),
             message: subject.message_kind(),
         });
-        let report =
-            plugin.sandboxed.invoke(Invocation::new(&scope, look.state.clone()), input).await;
-        let outcome = report
-            .answer
-            .and_then(|outcome| self.check(outcome, subject, plugin, hook, scope.retries));
+        let span = info_span!(parent: &self.span, "hook", plugin = plugin.info.name, hook = hook.name(), fuel = Empty);
+        let report = plugin
+            .sandboxed
+            .invoke(Invocation::new(&scope, look.state.clone()), input)
+            .instrument(span.clone())
+            .await;
+        span.record("fuel", report.fuel);
+        let retries = scope.retries;
+        if self.engine.journal().is_some() {
+            self.keep_entry(self.engine.hook_entry(plugin, scope, &look.state, input, &report));
+        }
+        let outcome =
+            report.answer.and_then(|outcome| self.check(outcome, subject, plugin, hook, retries));
 
         if plugin.info.mode != Mode::Monitor {
             self.take_notes(plugin, Vec::new(), report.untrusted);

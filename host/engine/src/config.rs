@@ -14,7 +14,7 @@ use toml::de::{DeTable, ValueDeserializer};
 /// Every layer's tables. A program that reads only some must still refuse `[[plugins]]`, or it
 /// would run unguarded.
 const TABLES: &[&str] =
-    &["model", "plugin", "mcp", "gate", "stage", "region", "agent", "engine", "tools"];
+    &["model", "plugin", "mcp", "gate", "stage", "region", "agent", "engine", "tools", "journal"];
 const MAX_BYTES: u64 = 1 << 20;
 
 /// A config that is valid TOML and has no unknown table.

@@ -3,7 +3,8 @@
 use std::sync::{MutexGuard, PoisonError};
 use std::time::Duration;
 
-use tenter_core::{Ending, Event, Summary, Timed};
+use serde_json::{Value, json};
+use tenter_core::{Ending, Event, Summary, Taint, Timed};
 use tokio::time::Instant;
 
 use crate::journal::Append;
@@ -17,6 +18,10 @@ pub(crate) struct Recorder {
     broken: bool,
     /// The first accepted message that the journal lacks.
     first_lost_message: Option<u64>,
+    /// Entries that go to the journal with the next event, and to no observer.
+    kept: Vec<Value>,
+    /// As it was last announced.
+    pub(crate) taint: Taint,
     finished: bool,
     last_event: Instant,
 }
@@ -27,6 +32,8 @@ impl Recorder {
             journalled,
             broken: false,
             first_lost_message: None,
+            kept: Vec::new(),
+            taint: Taint::default(),
             finished: false,
             last_event: Instant::now(),
         }
@@ -51,12 +58,12 @@ impl Run {
                 // With new instructions, making a call again is no longer a repeat.
                 self.memory().counts.streak = Streak::default();
             }
-            let events = stamp(events);
+            let events = self.stamp(&mut recorder, events);
             if events.iter().any(|timed| !timed.event.is_passing()) {
                 self.store(&mut recorder, &events, false);
             }
             if let (true, Some(Event::MessageAccepted(message))) =
-                (recorder.broken, events.first().map(|timed| &timed.event))
+                (recorder.broken, events.last().map(|timed| &timed.event))
             {
                 recorder.first_lost_message.get_or_insert(message.id);
             }
@@ -73,7 +80,7 @@ impl Run {
         }
         self.reset_counts();
         events.push(Event::RunFinished(summary.clone()));
-        let mut events = stamp(events);
+        let mut events = self.stamp(&mut recorder, events);
         self.store(&mut recorder, &events, true);
         if let (Ending::Completed { .. }, Some(error)) = (&summary.ending, self.failure()) {
             summary.ending = Ending::Failed { error: error.to_owned() };
@@ -101,6 +108,18 @@ impl Run {
         self.recorder().broken = true;
     }
 
+    pub(crate) fn keep_entry(&self, entry: Value) {
+        self.recorder().kept.push(entry);
+    }
+
+    /// Gives events their time, after one for any rise in taint.
+    fn stamp(&self, recorder: &mut Recorder, events: Vec<Event>) -> Vec<Timed> {
+        let (time_ms, taint) = (now_ms(), self.taint());
+        let raised = (std::mem::replace(&mut recorder.taint, taint) != taint)
+            .then_some(Event::TaintRaised(taint));
+        raised.into_iter().chain(events).map(|event| Timed::new(event, time_ms)).collect()
+    }
+
     fn store(&self, recorder: &mut Recorder, events: &[Timed], last: bool) {
         let Some(journal) = self.engine.journal() else { return };
         if recorder.broken && !last {
@@ -111,17 +130,29 @@ impl Run {
             run: self.id(),
             new: None,
             time_ms: events.first().map_or_else(now_ms, |timed| timed.time_ms),
-            events: &[],
+            entries: Vec::new(),
             saved: Vec::new(),
             last,
         };
         // A broken run still tries to give up its claim.
         if !recorder.broken {
             append.new = (!recorder.journalled).then_some((&workspace, &self.options.front_end));
-            append.events = events;
+            let (config, digest) = self.engine.config_entry();
+            let is_new =
+                std::mem::replace(&mut self.memory().configured, digest.clone()) != *digest;
+            let events = events
+                .iter()
+                .filter(|timed| !timed.event.is_passing())
+                .map(|timed| json!(timed.event));
+            append.entries = is_new
+                .then(|| config.clone())
+                .into_iter()
+                .chain(recorder.kept.drain(..))
+                .chain(events)
+                .collect();
             append.saved = self.memory().take_unsaved();
         }
-        match journal.append(&append) {
+        match journal.append(append) {
             Ok(()) => recorder.journalled = true,
             Err(error) => {
                 recorder.broken = true;
@@ -138,7 +169,7 @@ impl Run {
     }
 
     /// Held through journal and observer, so that both get events in one order.
-    fn recorder(&self) -> MutexGuard<'_, Recorder> {
+    pub(crate) fn recorder(&self) -> MutexGuard<'_, Recorder> {
         self.recorder.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
@@ -146,13 +177,8 @@ impl Run {
 impl Drop for Run {
     fn drop(&mut self) {
         let mut recorder = self.recorder();
-        if recorder.journalled && !recorder.finished {
+        if (recorder.journalled || !recorder.kept.is_empty()) && !recorder.finished {
             self.store(&mut recorder, &[], true);
         }
     }
-}
-
-fn stamp(events: Vec<Event>) -> Vec<Timed> {
-    let time_ms = now_ms();
-    events.into_iter().map(|event| Timed::new(event, time_ms)).collect()
 }

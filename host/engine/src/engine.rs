@@ -2,11 +2,12 @@
 
 use std::num::NonZeroU32;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 use std::{env, io};
 
 use serde::Deserialize;
+use serde_json::Value;
 use tenter_effects::Workspace;
 use tenter_gate::Gate;
 use tenter_sandbox::LoadError;
@@ -14,7 +15,9 @@ use toml::Spanned;
 
 use crate::plugin::{Plugin, Settings};
 use crate::registry::Registry;
-use crate::{Config, ConfigError, Journal, JournalError, PluginInfo, Resolver, ToolSource};
+use crate::{
+    Config, ConfigError, Journal, JournalError, Lock, PluginInfo, Resolver, ToolSource, record,
+};
 
 /// Why an engine was not built. There is no partly guarded engine.
 #[derive(Debug, thiserror::Error)]
@@ -32,6 +35,10 @@ pub enum Error {
     Tool { name: String, problem: String },
     #[error("the server `{name}` {problem}")]
     Source { name: String, problem: String },
+    #[error("{} {problem}", path.display())]
+    LockFile { path: PathBuf, problem: String },
+    #[error("{} pins something else:\n  {}\nreview that, then run `tenter lock`", path.display(), differences.join("\n  "))]
+    Unpinned { path: PathBuf, differences: Vec<String> },
     #[error(transparent)]
     Journal(#[from] JournalError),
     #[error("a plugin {0}")]
@@ -74,6 +81,9 @@ pub(crate) struct Inner {
     pub(crate) tools: Registry,
     pub(crate) sources: Vec<Box<dyn ToolSource>>,
     pub(crate) unstarted: Vec<String>,
+    pub(crate) lock: Option<Lock>,
+    pub(crate) record: record::Settings,
+    pub(crate) config_entry: OnceLock<(Value, String)>,
 }
 
 /// Plugins, rules and tools, loaded and checked. Clones are cheap, and serve any number of runs at once.

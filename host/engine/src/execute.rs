@@ -7,6 +7,7 @@ use tenter_core::{
 };
 use tenter_gate::{Approved, Request};
 use tenter_sandbox::{Change, Input};
+use tracing::{Instrument, info_span};
 
 use crate::analysed::{Analysed, Place};
 use crate::chain::{Stop, Subject, text_of};
@@ -107,7 +108,8 @@ impl Run {
                 Err(missing) => Output::error(missing),
             }
         };
-        match self.until_cancelled(work).await {
+        let span = info_span!(parent: &self.span, "tool", call = call.id, tool = call.name);
+        match self.until_cancelled(work.instrument(span)).await {
             Some(output) => Performed::Ran(screened, output),
             None => Performed::Settled(CallResult::interrupted(call, CANCELLED)),
         }

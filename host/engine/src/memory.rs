@@ -9,6 +9,7 @@ use tenter_sandbox::State;
 
 use crate::Facts;
 use crate::repeats::Streak;
+use crate::scope::Past;
 
 const KEY: &str = "run";
 
@@ -41,6 +42,10 @@ pub(crate) struct Memory {
     pub(crate) counts: Counts,
     /// What a person has allowed for the rest of the run.
     pub(crate) remembered: Arc<BTreeSet<String>>,
+    /// The digest of the config's last entry in the journal.
+    pub(crate) configured: String,
+    #[serde(skip)]
+    pub(crate) past: Option<Past>,
     #[serde(skip)]
     pub(crate) facts: Facts,
     #[serde(skip)]

@@ -1,8 +1,8 @@
 //! One `[[plugin]]` table, and the loaded plugin that it describes.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::Read;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -12,8 +12,8 @@ use tenter_sandbox::{Limits, Progress, Sandbox, ToolLimits};
 use toml::Spanned;
 
 use crate::grants::{Grants, Reach};
-use crate::stock::STOCK;
-use crate::{Config, ConfigError};
+use crate::stock::{STOCK, stock_plugin};
+use crate::{Config, ConfigError, Journal};
 
 /// Something a plugin may do beyond allow, cancel and retry.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -38,6 +38,8 @@ pub struct PluginInfo {
     pub sha256: String,
     /// The hooks that it exports and the config leaves on.
     pub hooks: Vec<Hook>,
+    /// The interfaces that it imports.
+    pub imports: Vec<String>,
     /// Its tools, by their full names.
     pub tools: Vec<String>,
     /// Its grants.
@@ -64,7 +66,7 @@ pub(crate) struct Settings {
     #[serde(default)]
     config: toml::Table,
     #[serde(default)]
-    limits: Limits,
+    pub(crate) limits: Limits,
     #[serde(default)]
     pub(crate) tool_limits: ToolLimits,
     #[serde(default)]
@@ -122,8 +124,7 @@ impl Settings {
 
     fn bytes(&self, config: &Config) -> Result<Arc<[u8]>, ConfigError> {
         if let Some(name) = self.stock_name() {
-            let stock =
-                STOCK.iter().find(|(known, _)| *known == name).map(|(_, bytes)| Arc::from(*bytes));
+            let stock = stock_plugin(name).map(Arc::from);
             let names = STOCK.iter().map(|(name, _)| *name);
             return stock.ok_or_else(|| {
                 config
@@ -154,6 +155,8 @@ pub(crate) struct Plugin {
     pub(crate) info: PluginInfo,
     pub(crate) settings: Settings,
     pub(crate) grants: Arc<Grants>,
+    /// As JSON.
+    pub(crate) config: String,
     pub(crate) sandboxed: tenter_sandbox::Plugin,
 }
 
@@ -163,18 +166,28 @@ impl Plugin {
         settings: Settings,
         config: &Config,
         sandbox: &Sandbox,
+        keep_in: Option<&Path>,
         progress: &(dyn Fn(&str, Progress) + Sync),
     ) -> Result<Self, ConfigError> {
         let name = settings.name.get_ref();
         let grants = Arc::new(Grants::read(&settings, config)?);
         let plugin_config = to_json(toml::Value::Table(settings.config.clone())).to_string();
+        let bytes = settings.bytes(config)?;
         let sandboxed = sandbox
-            .load(settings.bytes(config)?, settings.limits, &plugin_config, &|step| {
-                progress(name, step)
-            })
+            .load(bytes.clone(), settings.limits, &plugin_config, &|step| progress(name, step))
             .await
             .map_err(|error| settings.error(config, &error).fix(error.remedy()).caused_by(error))?;
 
+        if let Some(file) = keep_in
+            .map(|home| Journal::kept_plugin(home, sandboxed.digest()))
+            .filter(|file| !file.exists())
+        {
+            // Without it only a replay fails, which then says so.
+            let draft = file.with_extension(format!("{:x}", rand::random::<u64>()));
+            let _ = fs::create_dir_all(file.with_file_name(""))
+                .and_then(|()| fs::write(&draft, &bytes))
+                .and_then(|()| fs::rename(&draft, &file));
+        }
         if grants.listed != Reach::default() && !sandboxed.has_tools() {
             return Err(settings
                 .error(
@@ -199,13 +212,14 @@ impl Plugin {
             path: settings.path.get_ref().clone(),
             sha256: sandboxed.digest().to_owned(),
             hooks,
+            imports: sandboxed.imports(),
             tools: Vec::new(),
             may: settings.may.iter().map(|grant| *grant.get_ref()).collect(),
             mode: settings.mode,
             trusted: settings.trusted.unwrap_or(settings.stock_name().is_some()),
             reach: grants.listed.clone(),
         };
-        Ok(Self { index, info, settings, grants, sandboxed })
+        Ok(Self { index, info, settings, grants, config: plugin_config, sandboxed })
     }
 
     /// Whether it is asked at `hook` in `stage`, about `tool` if the hook concerns one.

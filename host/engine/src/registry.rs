@@ -97,7 +97,7 @@ impl Engine {
         self.tool(name).is_ok() || self.inner.unstarted.iter().any(is_unstarted)
     }
 
-    /// Asks each [`ToolSource`] that has changed for its tools again, and says whether there was one.
+    /// Asks each [`ToolSource`] that has changed for its tools again, and says whether they differ.
     ///
     /// One that cannot answer keeps the tools that it had, whose calls then fail. One whose new tools
     /// cannot be used loses them all.
@@ -107,7 +107,12 @@ impl Engine {
             self.inner.sources.iter().enumerate().filter(|(_, source)| source.has_changed())
         {
             let Ok(tools) = source.list().await else { continue };
-            changed = true;
+            let before = self.inner.tools.all();
+            let before = before
+                .iter()
+                .filter(|tool| tool.author == Author::Source(index))
+                .map(|tool| tool.definition.clone());
+            changed |= before.ne(tools.iter().map(|tool| tool.definition()));
             if let Err(error) = self.adopt(index, tools) {
                 self.inner.tools.replace(Author::Source(index), Vec::new())?;
                 return Err(error);
@@ -117,6 +122,10 @@ impl Engine {
     }
 
     pub(crate) fn adopt(&self, source: usize, tools: Vec<Box<dyn Tool>>) -> Result<(), Error> {
+        if let Some(lock) = &self.inner.lock {
+            let definitions: Vec<Definition> = tools.iter().map(|tool| tool.definition()).collect();
+            lock.check_tools(&self.inner.config, self.inner.sources[source].name(), &definitions)?;
+        }
         self.inner.tools.replace(Author::Source(source), tools)
     }
 

@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use tenter_core::{Definition, Fault, Taint, Timed};
 use tokio_util::sync::CancellationToken;
+use tracing::{Span, info_span};
 
 use crate::emit::Recorder;
 use crate::memory::{Counts, Memory, Side};
@@ -61,6 +62,7 @@ pub struct Run {
     pub(crate) turns: Vec<tokio::sync::Mutex<()>>,
     pub(crate) recorder: Mutex<Recorder>,
     memory: Mutex<Memory>,
+    pub(crate) span: Span,
     cancelled: CancellationToken,
     failure: OnceLock<String>,
 }
@@ -82,6 +84,8 @@ impl Engine {
             run.leave_unsaved();
         }
         *run.memory() = memory.map_err(|error| journal.damaged(error))?;
+        let taint = run.taint();
+        run.recorder().taint = taint;
         Ok(run)
     }
 
@@ -95,6 +99,7 @@ impl Engine {
 
     fn run(&self, id: String, options: RunOptions, journalled: bool) -> Run {
         Run {
+            span: info_span!("run", run_id = id, front_end = options.front_end),
             id,
             engine: self.clone(),
             options,

@@ -1,5 +1,6 @@
 //! What plugins are told about where a run stands.
 
+use std::collections::{BTreeMap, VecDeque};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use serde_json::json;
@@ -36,10 +37,20 @@ impl Default for Facts {
 /// What a scope depends on beside the run.
 #[derive(Default)]
 pub(crate) struct Occasion<'a> {
+    pub(crate) plugin: &'a str,
     /// `None` in a tool.
     pub(crate) hook: Option<Hook>,
     pub(crate) git_branch: Option<&'a str>,
     pub(crate) message: Option<MessageKind>,
+}
+
+/// What a rehearsal puts in place of the clock, the branch and chance.
+#[derive(Default)]
+pub(crate) struct Past {
+    pub(crate) time_ms: u64,
+    pub(crate) git_branch: Option<String>,
+    /// In the order in which each plugin had them at each hook.
+    pub(crate) seeds: BTreeMap<(String, Hook), VecDeque<u64>>,
 }
 
 /// Milliseconds since 1970.
@@ -48,8 +59,17 @@ pub fn now_ms() -> u64 {
 }
 
 impl Run {
+    pub(crate) fn git_branch(&self) -> Option<String> {
+        let recorded = self.memory().past.as_ref().and_then(|past| past.git_branch.clone());
+        recorded.or_else(|| self.engine.workspace().git_branch())
+    }
+
     pub(crate) fn scope(&self, occasion: &Occasion<'_>) -> Scope {
-        let memory = self.memory();
+        let mut memory = self.memory();
+        let time_ms = memory.past.as_ref().map_or_else(now_ms, |past| past.time_ms);
+        let seed = memory.past.as_mut().and_then(|past| {
+            past.seeds.get_mut(&(occasion.plugin.to_owned(), occasion.hook?))?.pop_front()
+        });
         let facts = &memory.facts;
         let retries = occasion.hook.and_then(|hook| memory.counts.retries.get(&hook));
         let mut scope = Scope::default();
@@ -58,10 +78,12 @@ impl Run {
         scope.stage_index = facts.stage_index;
         scope.round = facts.round;
         scope.retries = retries.copied().unwrap_or(0);
-        scope.time_ms = now_ms();
+        // JSON readers keep 53 bits of a number.
+        (scope.time_ms, scope.seed) =
+            (time_ms, seed.unwrap_or_else(|| rand::random::<u64>() >> 11));
         scope.metadata = json!({
             "time_ms": scope.time_ms,
-            "seed": rand::random::<u32>(),
+            "seed": scope.seed as u32,
             "workspace": self.engine.workspace().root().to_string_lossy(),
             "git_branch": occasion.git_branch,
             "front_end": self.options.front_end,

@@ -8,3 +8,8 @@ pub(crate) const STOCK: &[(&str, &[u8])] = &[
     ("require-tests", include_bytes!("../stock/require-tests.wasm")),
     ("text", include_bytes!("../stock/text.wasm")),
 ];
+
+/// The component that `stock:NAME` stands for.
+pub fn stock_plugin(name: &str) -> Option<&'static [u8]> {
+    STOCK.iter().find(|(known, _)| *known == name).map(|(_, bytes)| *bytes)
+}

@@ -51,7 +51,7 @@ impl Guest {
             limits,
             limiter: Limiter::new(limits),
             time_ms: invocation.scope.time_ms,
-            seed: invocation.seed,
+            seed: invocation.scope.seed,
             wasi: None,
             http: None,
             access: None,

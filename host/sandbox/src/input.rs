@@ -1,11 +1,12 @@
 //! What a plugin is given.
 
+use serde::{Deserialize, Serialize};
 use tenter_core::{Effect, Hook, Region, ToolCall};
 
 use crate::State;
 
 /// Where in a run a call happens: the contract's `scope`.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Scope {
     /// Names the run.
@@ -22,6 +23,8 @@ pub struct Scope {
     pub metadata: String,
     /// What the guest's clock says for the whole call, in milliseconds since 1970.
     pub time_ms: u64,
+    /// The source of the guest's randomness.
+    pub seed: u64,
 }
 
 /// All that a call depends on beside its input. The same invocation gives the same report.
@@ -32,14 +35,12 @@ pub struct Invocation<'a> {
     pub scope: &'a Scope,
     /// What the plugin has kept so far.
     pub state: State,
-    /// The source of the guest's randomness.
-    pub seed: u64,
 }
 
 impl<'a> Invocation<'a> {
-    /// A call with a fresh seed.
+    /// A call in `scope`, by a plugin that has kept `state`.
     pub fn new(scope: &'a Scope, state: State) -> Self {
-        Self { scope, state, seed: rand::random() }
+        Self { scope, state }
     }
 }
 
@@ -100,7 +101,8 @@ impl Input<'_> {
 }
 
 /// What a `modify` carries. Nothing about it has been checked.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(untagged)]
 #[non_exhaustive]
 pub enum Change {
     /// Replacement text, or from `on-tool-call` what should be a JSON object.

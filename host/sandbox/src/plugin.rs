@@ -43,6 +43,8 @@ pub struct Report<T> {
     pub logs: Vec<LogLine>,
     /// Fuel spent. Wasmtime's count is stale after most faults, and is then left out.
     pub fuel: Option<u64>,
+    /// What it could have spent.
+    pub fuel_limit: u64,
     /// The size that its memories had grown to.
     pub memory_bytes: u64,
     /// Wall time, without any wait for a free instance.
@@ -59,6 +61,7 @@ impl<T> Report<T> {
             untrusted,
             logs,
             fuel,
+            fuel_limit,
             memory_bytes,
             elapsed,
         } = self;
@@ -70,6 +73,7 @@ impl<T> Report<T> {
             untrusted,
             logs,
             fuel,
+            fuel_limit,
             memory_bytes,
             elapsed,
         }
@@ -94,6 +98,16 @@ impl Plugin {
     /// The hooks that it exports.
     pub fn hooks(&self) -> impl Iterator<Item = Hook> {
         self.exports.hooks.keys().copied()
+    }
+
+    /// The names of what it imports.
+    pub fn imports(&self) -> Vec<String> {
+        let component = self.linked.component();
+        component
+            .component_type()
+            .imports(component.engine())
+            .map(|(name, _)| name.to_owned())
+            .collect()
     }
 
     /// Whether it exports `tools`.
@@ -262,6 +276,7 @@ impl Plugin {
             _ => Err(timeout(&limits)),
         };
 
+        let fuel_limit = fuel;
         let fuel = match &answer {
             Ok(_) => store.get_fuel().ok().map(|left| fuel - left),
             Err(Fault::OutOfFuel { limit }) => Some(*limit),
@@ -277,6 +292,7 @@ impl Plugin {
             untrusted: guest.untrusted,
             logs: guest.log.take(),
             fuel,
+            fuel_limit,
             memory_bytes: guest.limiter.memory_bytes as u64,
             elapsed: started.elapsed(),
         }

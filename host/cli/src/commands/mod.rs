@@ -4,7 +4,6 @@ mod check;
 mod demo;
 mod explain;
 mod init;
-mod log;
 mod run;
 mod trust;
 
@@ -12,6 +11,5 @@ pub(crate) use check::{check, exports};
 pub(crate) use demo::demo;
 pub(crate) use explain::explain;
 pub(crate) use init::init;
-pub(crate) use log::log;
 pub(crate) use run::{Start, run};
 pub(crate) use trust::trust;

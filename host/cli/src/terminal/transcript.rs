@@ -7,7 +7,7 @@ use tenter_engine::{
     Summary, Timed, ToolCall, Verdict,
 };
 
-use super::{BAD, BOLD, Block, DIM, WARY, eprint, name_of, one_line, print, safe};
+use super::{BAD, BOLD, Block, DIM, WARY, eprint, one_line, print, safe};
 
 pub(crate) struct Transcript {
     block: Block,
@@ -110,8 +110,8 @@ impl Transcript {
                 self.held.insert(decision.call.id.clone(), decision.clone());
             }
             Event::ToolJudged(decision) => self.judged(decision),
-            Event::QuestionClosed { closing, .. } if !self.live => {
-                self.lines(&format!("  {DIM}the user was asked: {}{DIM:#}\n", name_of(closing)));
+            Event::ToolApproved { by, .. } if !self.live => {
+                self.lines(&format!("  {DIM}approved by {}{DIM:#}\n", one_line(by)))
             }
             Event::PluginRan(ran) => drop(self.logs.insert(ran.id.clone(), ran.logs.clone())),
             Event::ToolFinished(result) => self.finished(result),

@@ -13,10 +13,19 @@ CREATE TABLE events (
     run TEXT NOT NULL,
     time_ms INTEGER NOT NULL,
     type TEXT NOT NULL,
-    body TEXT NOT NULL,
+    -- JSON. Once it is pruned it is NULL, and its digest keeps the chain whole.
+    body TEXT,
+    digest BLOB,
     hash BLOB NOT NULL
 ) STRICT;
 CREATE INDEX events_of_run ON events (run, seq);
+
+-- Long strings, in pieces. Each names the piece before it, so texts that start alike share their start.
+CREATE TABLE pieces (
+    digest BLOB PRIMARY KEY,
+    before BLOB,
+    text TEXT NOT NULL
+) STRICT;
 
 -- Taint, counts and plugin state as of a run's last event, so that none has to be replayed.
 CREATE TABLE saved (

@@ -2,7 +2,10 @@
 
 mod file;
 mod owner;
+mod pieces;
+mod prune;
 mod read;
+mod verify;
 mod write;
 
 use std::collections::HashSet;
@@ -13,8 +16,9 @@ use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use rusqlite::Connection;
 
 use self::owner::Owner;
-pub use self::read::{RunInfo, RunStatus};
-pub(crate) use self::write::Append;
+pub use self::read::{Entry, RunInfo, RunStatus};
+pub use self::verify::{Flaw, Verified};
+pub(crate) use self::write::{Append, SCRUBBED};
 
 /// Why the journal could not do what was asked.
 #[derive(Debug, thiserror::Error)]
@@ -49,13 +53,17 @@ enum Trouble {
     Io(#[from] io::Error),
     #[error("it holds a damaged record: {0}")]
     Json(#[from] serde_json::Error),
+    #[error("a long text in it is damaged; run `tenter verify`")]
+    Piece,
     #[error(transparent)]
     Worded(#[from] JournalError),
 }
 
 /// The journal under one `TENTER_HOME`. Any number of processes can have it open.
 pub struct Journal {
-    home: PathBuf,
+    pub(crate) home: PathBuf,
+    /// Never written.
+    pub(crate) secrets: Vec<String>,
     connection: Mutex<Connection>,
     /// Made by the first run that this process writes.
     owner: OnceLock<Owner>,
@@ -70,10 +78,16 @@ impl Journal {
         let connection = file::open(&home).map_err(|trouble| worded(trouble, &home))?;
         Ok(Self {
             home,
+            secrets: Vec::new(),
             connection: Mutex::new(connection),
             owner: OnceLock::new(),
             abandoned: Mutex::default(),
         })
+    }
+
+    /// Where the bytes of a plugin that has been used are kept, for a replay.
+    pub(crate) fn kept_plugin(home: &Path, sha256: &str) -> PathBuf {
+        home.join("plugins").join(sha256.replace(['/', '.'], "_")).with_extension("wasm")
     }
 
     fn with<T>(

@@ -1,9 +1,40 @@
 //! Looking runs up.
 
-use serde::Serialize;
+use rusqlite::Connection;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use tenter_core::{Ending, Event, Timed};
 
-use super::{Journal, JournalError};
+use super::prune::PRUNED;
+use super::{Journal, JournalError, Trouble, pieces};
+use crate::record::{CONFIGURED, HOOK_CALLED};
+
+/// One entry of the chain.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Entry {
+    /// An object with a `type`.
+    #[serde(flatten)]
+    pub body: Value,
+    /// When it was written, in milliseconds since 1970.
+    pub time_ms: u64,
+    /// Its run.
+    pub run_id: String,
+    /// Its place among the entries of all runs, from 1.
+    pub seq: u64,
+}
+
+impl Entry {
+    /// `None` for a record, which is no event.
+    pub fn event(&self) -> Option<Event> {
+        Event::deserialize(&self.body).ok()
+    }
+
+    /// Whether it is the record of a hook call, and so can hold what a hook redacted.
+    pub fn is_sensitive(&self) -> bool {
+        self.body["type"] == HOOK_CALLED
+    }
+}
 
 /// A run, as a list shows it.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -47,7 +78,7 @@ impl Journal {
     pub fn runs(&self) -> Result<Vec<RunInfo>, JournalError> {
         const RUNS: &str = "
             SELECT id, started_ms, workspace, front_end, owner,
-                (SELECT body FROM events WHERE run = id AND type = 'message_accepted' ORDER BY seq LIMIT 1),
+                (SELECT body FROM events WHERE run = id AND type = 'message_accepted' AND body IS NOT NULL ORDER BY seq LIMIT 1),
                 (SELECT iif(type = 'run_finished', body, NULL) FROM events WHERE run = id ORDER BY seq DESC LIMIT 1),
                 NOT EXISTS (SELECT 1 FROM events WHERE run = id AND type = 'run_started')
             FROM runs ORDER BY rowid DESC";
@@ -55,7 +86,12 @@ impl Journal {
             let mut statement = connection.prepare(RUNS)?;
             let rows = statement.query_and_then([], |row| {
                 // One damaged run should not hide the others.
-                let event = |column| serde_json::from_str(&row.get::<_, String>(column).ok()?).ok();
+                let event = |column| {
+                    serde_json::from_value(
+                        expand(&connection, &row.get::<_, String>(column).ok()?).ok()?,
+                    )
+                    .ok()
+                };
                 let status = match event(6) {
                     _ if self.is_owned(row.get::<_, Option<String>>(4)?.as_deref())? => {
                         RunStatus::Running
@@ -105,14 +141,35 @@ impl Journal {
 
     /// A run's events, in order.
     pub fn events(&self, run: &str) -> Result<Vec<Timed>, JournalError> {
+        const EVENTS: &str = "SELECT body, time_ms FROM events WHERE run = ? AND body IS NOT NULL AND type NOT IN (?, ?, ?) ORDER BY seq";
         self.with(|connection| {
-            connection
-                .prepare("SELECT body, time_ms FROM events WHERE run = ? ORDER BY seq")?
-                .query_and_then([run], |row| {
-                    let (body, time_ms): (String, i64) = row.try_into()?;
-                    Ok(Timed::new(serde_json::from_str(&body)?, time_ms as u64))
-                })?
-                .collect()
+            let mut select = connection.prepare(EVENTS)?;
+            let events = select.query_and_then([run, HOOK_CALLED, CONFIGURED, PRUNED], |row| {
+                let (body, time_ms): (String, i64) = row.try_into()?;
+                Ok(Timed::new(serde_json::from_value(expand(&connection, &body)?)?, time_ms as u64))
+            })?;
+            events.collect()
         })
     }
+
+    /// All of a run's entries, in order: its events, and the records of its config and of each hook call.
+    pub fn entries(&self, run: &str) -> Result<Vec<Entry>, JournalError> {
+        self.with(|connection| {
+            let mut select = connection.prepare("SELECT seq, time_ms, body FROM events WHERE run = ? AND body IS NOT NULL ORDER BY seq")?;
+            let entries = select.query_and_then([run], |row| {
+                let (seq, time_ms, body): (i64, i64, String) = row.try_into()?;
+                let mut body = expand(&connection, &body)?;
+                // The entry has this key itself.
+                body.as_object_mut().and_then(|fields| fields.shift_remove("run_id"));
+                Ok(Entry { body, time_ms: time_ms as u64, run_id: run.to_owned(), seq: seq as u64 })
+            })?;
+            entries.collect()
+        })
+    }
+}
+
+fn expand(journal: &Connection, body: &str) -> Result<Value, Trouble> {
+    let mut body = serde_json::from_str(body)?;
+    pieces::each_string(&mut body, &mut |text| pieces::bring_back(journal, text))?;
+    Ok(body)
 }

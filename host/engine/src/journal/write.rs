@@ -3,11 +3,15 @@
 use std::collections::HashSet;
 use std::sync::{MutexGuard, PoisonError};
 
-use rusqlite::{OptionalExtension, TransactionBehavior, params};
-use sha2::{Digest, Sha256};
-use tenter_core::Timed;
+use rusqlite::{Connection, OptionalExtension, TransactionBehavior, params};
+use serde_json::Value;
+use sha2::{Digest as _, Sha256};
 
+use super::pieces::{self, Digest};
 use super::{Journal, JournalError, Owner, Trouble};
+
+/// What stands in the journal for a secret.
+pub(crate) const SCRUBBED: &str = "[provider key]";
 
 /// What one transaction adds. After a crash, the journal has all of it or none.
 pub(crate) struct Append<'a> {
@@ -15,52 +19,74 @@ pub(crate) struct Append<'a> {
     /// The workspace and front end of a run that the journal does not know yet.
     pub(crate) new: Option<(&'a str, &'a str)>,
     pub(crate) time_ms: u64,
-    pub(crate) events: &'a [Timed],
+    /// Each is an object with a `type`.
+    pub(crate) entries: Vec<Value>,
     pub(crate) saved: Vec<(String, String)>,
     /// Gives up the claim on the run.
     pub(crate) last: bool,
 }
 
 impl Journal {
-    pub(crate) fn append(&self, append: &Append<'_>) -> Result<(), JournalError> {
-        let Append { run, new, time_ms, events, saved, last } = append;
-        let time_ms = *time_ms as i64;
+    pub(crate) fn append(&self, append: Append<'_>) -> Result<(), JournalError> {
+        let Append { run, new, time_ms, entries, saved, last } = append;
+        let time_ms = time_ms as i64;
         let appended = self.with(|mut connection| {
             let journal = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
             if let Some((workspace, front_end)) = new {
                 let row = params![run, time_ms, workspace, front_end, self.owner()?];
                 journal.prepare_cached("INSERT INTO runs VALUES (?, ?, ?, ?, ?)")?.execute(row)?;
             }
-            let (mut seq, mut hash): (i64, [u8; 32]) = journal
-                .prepare_cached("SELECT seq, hash FROM events ORDER BY seq DESC LIMIT 1")?
-                .query_row([], |row| row.try_into())
-                .optional()?
-                .unwrap_or_default();
-            for Timed { event, .. } in events.iter().filter(|timed| !timed.event.is_passing()) {
-                let body = serde_json::to_value(event)?;
-                let (kind, body) = (body["type"].as_str().unwrap_or_default(), body.to_string());
-                seq += 1;
-                hash = link(&hash, &format!("{seq} {run} {time_ms} {kind}"), &body);
-                journal
-                    .prepare_cached("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?)")?
-                    .execute(params![seq, run, time_ms, kind, body, hash])?;
-            }
+            self.add_entries(&journal, run, time_ms, entries)?;
             for (key, value) in saved {
                 journal
                     .prepare_cached("INSERT OR REPLACE INTO saved VALUES (?, ?, ?)")?
-                    .execute(params![run, key, value])?;
+                    .execute(params![run, key, self.scrubbed(value)])?;
             }
-            if *last {
+            if last {
                 journal
                     .prepare_cached("UPDATE runs SET owner = NULL WHERE id = ?")?
                     .execute([run])?;
             }
             Ok(journal.commit()?)
         });
-        if *last && appended.is_err() {
-            self.abandoned().insert((*run).to_owned());
+        if last && appended.is_err() {
+            self.abandoned().insert(run.to_owned());
         }
         appended
+    }
+
+    pub(super) fn add_entries(
+        &self,
+        journal: &Connection,
+        run: &str,
+        time_ms: i64,
+        entries: Vec<Value>,
+    ) -> Result<(), Trouble> {
+        let mut last =
+            journal.prepare_cached("SELECT seq, hash FROM events ORDER BY seq DESC LIMIT 1")?;
+        let (mut seq, mut hash): (i64, Digest) =
+            last.query_row([], |row| row.try_into()).optional()?.unwrap_or_default();
+        for mut entry in entries {
+            pieces::each_string(&mut entry, &mut |text| {
+                *text = self.scrubbed(std::mem::take(text));
+                pieces::put_away(journal, text)
+            })?;
+            // Again, for the keys of objects.
+            let (kind, body) =
+                (entry["type"].as_str().unwrap_or_default(), self.scrubbed(entry.to_string()));
+            seq += 1;
+            hash = link(&hash, &Sha256::digest(&body).into(), seq, run, time_ms, kind);
+            journal
+                .prepare_cached("INSERT INTO events VALUES (?, ?, ?, ?, ?, NULL, ?)")?
+                .execute(params![seq, run, time_ms, kind, body, hash])?;
+        }
+        Ok(())
+    }
+
+    fn scrubbed(&self, text: String) -> String {
+        self.secrets.iter().fold(text, |text, secret| {
+            if text.contains(secret) { text.replace(secret, SCRUBBED) } else { text }
+        })
     }
 
     /// Makes this process the writer of a run, and gives what was saved of it.
@@ -116,7 +142,18 @@ impl Journal {
     }
 }
 
-fn link(before: &[u8; 32], heading: &str, body: &str) -> [u8; 32] {
-    let hash = Sha256::new().chain_update(before).chain_update(Sha256::digest(body));
-    hash.chain_update(heading).finalize().into()
+pub(super) fn link(
+    before: &Digest,
+    body: &Digest,
+    seq: i64,
+    run: &str,
+    time_ms: i64,
+    kind: &str,
+) -> Digest {
+    Sha256::new()
+        .chain_update(before)
+        .chain_update(body)
+        .chain_update(format!("{seq} {run} {time_ms} {kind}"))
+        .finalize()
+        .into()
 }

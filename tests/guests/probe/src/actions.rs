@@ -30,6 +30,7 @@ pub fn act(action: &str, with: &str, text: &str, input: &Value) -> Option<TextOu
         }
         "reach" => return Some(TextOutcome::Cancel(crate::reach::reach(text))),
         "tell-count" => return Some(TextOutcome::Modify(count().to_string())),
+        "tell-random" => return Some(TextOutcome::Cancel(look_around().to_string())),
         "huge-output" => return Some(TextOutcome::Cancel("x".repeat(8 << 20))),
         "approval" => host::require_approval(with),
         "note" => host::add_note(with),

@@ -1,0 +1,215 @@
+//! `tenter.lock`: what a reviewer has signed off, which nothing may then differ from.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::io::ErrorKind;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use tenter_core::{Definition, decode_text};
+use toml::Table;
+
+use crate::plugin::Plugin;
+use crate::registry::Author;
+use crate::{Config, Engine, Error, PluginInfo};
+
+const VERSION: u32 = 1;
+const HEADING: &str =
+    "# Written by `tenter lock`. Review a change to it as you would one to code.\n";
+
+/// Tables by name.
+type Pins = BTreeMap<String, Table>;
+
+/// Each plugin's bytes and grants, how each server is started, and each tool that either offers.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Lock {
+    version: u32,
+    #[serde(default, skip_serializing_if = "Pins::is_empty")]
+    plugin: Pins,
+    #[serde(default, skip_serializing_if = "Pins::is_empty")]
+    mcp: Pins,
+    #[serde(default, skip_serializing_if = "Pins::is_empty")]
+    tool: Pins,
+}
+
+impl Lock {
+    /// Where the lock file of `config` is.
+    pub fn path(config: &Config) -> PathBuf {
+        config.locate("tenter.lock")
+    }
+
+    /// Reads that file, if there is one.
+    pub fn read(config: &Config) -> Result<Option<Self>, Error> {
+        let path = Self::path(config);
+        let unusable = |problem: String| Error::LockFile { path: path.clone(), problem };
+        let bytes = match fs::read(&path) {
+            Err(error) if error.kind() == ErrorKind::NotFound && !path.is_symlink() => {
+                return Ok(None);
+            }
+            read => read.map_err(|error| unusable(format!("cannot be read: {error}")))?,
+        };
+        let text =
+            decode_text(&bytes).map_err(|_| unusable("is not text".into()))?.replace("\r\n", "\n");
+        let damaged = |error: toml::de::Error| {
+            unusable(format!(
+                "is damaged: {}; restore it, or delete it and run `tenter lock`",
+                error.message()
+            ))
+        };
+        match text
+            .parse::<Table>()
+            .map_err(damaged)?
+            .get("version")
+            .and_then(toml::Value::as_integer)
+        {
+            Some(found) if found > VERSION.into() => Err(unusable(format!(
+                "has format {found}, and this Tenter reads up to {VERSION}; upgrade Tenter"
+            ))),
+            _ => toml::from_str(&text).map(Some).map_err(damaged),
+        }
+    }
+
+    /// The text of the file.
+    pub fn to_toml(&self) -> String {
+        format!("{HEADING}{}", toml::to_string(self).unwrap_or_default())
+    }
+
+    /// How `now` differs from it, in words.
+    pub fn differences(&self, now: &Self) -> Vec<String> {
+        [
+            compare("plugin", &self.plugin, &now.plugin),
+            compare("server", &self.mcp, &now.mcp),
+            compare("tool", &self.tool, &now.tool),
+        ]
+        .concat()
+    }
+
+    /// For before any plugin has run or any server been started.
+    pub(crate) fn check_code(&self, config: &Config, plugins: &[Plugin]) -> Result<(), Error> {
+        let now = Self { tool: self.tool.clone(), ..Self::of(config, plugins, [])? };
+        self.refuse(config, &now)
+    }
+
+    /// For the tools of one plugin or server.
+    pub(crate) fn check_tools(
+        &self,
+        config: &Config,
+        source: &str,
+        tools: &[Definition],
+    ) -> Result<(), Error> {
+        let mut now = self.clone();
+        now.tool.retain(|_, pin| pin.get("from").and_then(toml::Value::as_str) != Some(source));
+        now.tool.extend(tools.iter().map(|tool| pin_tool(source, tool)));
+        self.refuse(config, &now)
+    }
+
+    fn refuse(&self, config: &Config, now: &Self) -> Result<(), Error> {
+        let differences = self.differences(now);
+        if differences.is_empty() {
+            Ok(())
+        } else {
+            Err(Error::Unpinned { path: Self::path(config), differences })
+        }
+    }
+
+    fn of(
+        config: &Config,
+        plugins: &[Plugin],
+        tools: impl IntoIterator<Item = (String, Table)>,
+    ) -> Result<Self, Error> {
+        let pin_server = |mut server: Table| {
+            server.remove("timeout_ms");
+            (
+                server
+                    .remove("name")
+                    .and_then(|name| name.as_str().map(str::to_owned))
+                    .unwrap_or_default(),
+                server,
+            )
+        };
+        Ok(Self {
+            version: VERSION,
+            plugin: plugins.iter().map(|plugin| pin_plugin(&plugin.info)).collect(),
+            mcp: config.table::<Vec<Table>>("mcp")?.into_iter().flatten().map(pin_server).collect(),
+            tool: tools.into_iter().collect(),
+        })
+    }
+}
+
+impl Engine {
+    /// What a lock file would say of this engine as it is.
+    pub fn lock(&self) -> Result<Lock, Error> {
+        let (inner, all) = (&self.inner, self.inner.tools.all());
+        let tools = all.iter().filter_map(|tool| match tool.author {
+            Author::Host => None,
+            Author::Plugin(index) => {
+                Some(pin_tool(&inner.plugins[index].info.name, &tool.definition))
+            }
+            Author::Source(index) => Some(pin_tool(inner.sources[index].name(), &tool.definition)),
+        });
+        Lock::of(&inner.config, &inner.plugins, tools)
+    }
+}
+
+fn pin_plugin(
+    PluginInfo { name, sha256, may, trusted, reach, .. }: &PluginInfo,
+) -> (String, Table) {
+    let mut pin = Table::try_from(reach).unwrap_or_default();
+    pin.extend(toml::Value::try_from(may).map(|may| ("may".into(), may)));
+    // A grant that a later version adds is then no difference until it is used.
+    pin.retain(|_, list| list.as_array().is_some_and(|list| !list.is_empty()));
+    pin.extend([("sha256".into(), sha256.as_str().into()), ("trusted".into(), (*trusted).into())]);
+    (name.clone(), pin)
+}
+
+fn pin_tool(source: &str, tool: &Definition) -> (String, Table) {
+    let mut schema: Value = tool.input_schema.clone();
+    schema.sort_all_objects();
+    let fields = [
+        ("from", source.to_owned()),
+        ("description", visible(&tool.description)),
+        ("schema", visible(&format!("{schema:#}"))),
+    ];
+    (
+        tool.name.clone(),
+        fields.into_iter().map(|(key, text)| (key.to_owned(), text.into())).collect(),
+    )
+}
+
+/// A description could hide words from a reviewer in characters that are not drawn.
+fn visible(text: &str) -> String {
+    let is_hidden = |c: char| c != '\n' && !c.is_ascii_graphic() && c.escape_debug().len() > 1;
+    text.replace("\\u{", "\\u{5c}u{")
+        .chars()
+        .map(|c| if is_hidden(c) { c.escape_unicode().to_string() } else { c.to_string() })
+        .collect()
+}
+
+fn compare(kind: &str, pinned: &Pins, now: &Pins) -> Vec<String> {
+    let gone = pinned
+        .keys()
+        .filter(|name| !now.contains_key(*name))
+        .map(|name| format!("the {kind} `{name}` is pinned, and is gone"));
+    let changed = now.iter().flat_map(|(name, now)| {
+        let Some(pinned) = pinned.get(name) else {
+            return vec![format!("the {kind} `{name}` is not pinned")];
+        };
+        let keys = pinned
+            .keys()
+            .chain(now.keys().filter(|key| !pinned.contains_key(*key)))
+            .filter(|key| pinned.get(*key) != now.get(*key));
+        let shown =
+            |table: &Table, key: &str| table.get(key).map_or("none".into(), ToString::to_string);
+        keys.map(|key| {
+            format!(
+                "the {kind} `{name}` has another `{key}`\n    pinned: {}\n    now:    {}",
+                shown(pinned, key),
+                shown(now, key)
+            )
+        })
+        .collect()
+    });
+    gone.chain(changed).collect()
+}
