@@ -6,7 +6,7 @@ GUESTS = $(CARGO_TARGET_DIR)/guests
 WITH_WASM = CARGO_TARGET_DIR="$(GUESTS)" "$(CURDIR)/.ci/with-wasm"
 STOCK = budget git-guard pin-context redact require-tests text
 
-.PHONY: demo test lint build install stock fuzz check-install
+.PHONY: bench demo test lint build install stock fuzz check-install
 
 ## Watch plugins narrow, veto, fail to approve, and run out of fuel.
 demo: build
@@ -18,14 +18,19 @@ test:
 
 lint:
 	cargo fmt --all --check
-	cargo clippy --workspace --all-targets --locked -- -D warnings
+	cargo clippy --workspace --all-targets --all-features --locked -- -D warnings
 	RUSTDOCFLAGS="-D warnings" cargo doc --workspace --no-deps --lib --locked
-	for guests in guest-examples tests/guests/probe; do \
+	for guests in guest-examples tests/guests/probe bench/hooks/rust bench/hooks/extism; do \
 	    (cd $$guests && cargo fmt --all --check && \
 	     $(WITH_WASM) cargo clippy --locked --target wasm32-unknown-unknown -- -D warnings) || exit 1; \
 	done
 	.ci/with-tools .ci/lint-guests
 	cd tests/fuzz && cargo fmt --check && cargo clippy --locked -- -D warnings
+
+## Measure Tenter beside its peers. CI passes `PROFILE=dev FLAGS=--quick`, which only shows that it runs.
+PROFILE = release
+bench:
+	.ci/with-tools bench/run $(PROFILE) $(FLAGS)
 
 build:
 	cargo build --workspace --locked

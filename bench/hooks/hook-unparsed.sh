@@ -1,0 +1,2 @@
+#!/bin/sh
+if grep -q -e --force; then echo "no force"; fi

@@ -1,0 +1,1 @@
+../../../host/cli/assets/templates/script/tenter.ts

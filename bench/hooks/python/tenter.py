@@ -1,0 +1,1 @@
+../../../host/cli/assets/templates/python/tenter.py

@@ -1,0 +1,64 @@
+//! The same component in wasmtime alone, set up for speed: fuel is on, and no other limit.
+
+use std::path::Path;
+
+use anyhow::Result;
+use wasmtime::component::{Component, Linker};
+use wasmtime::{Config, Enabled, Engine, PoolingAllocationConfig, Store};
+
+use self::tenter::plugin::types::{CallOutcome, Command, Effect, Scope, ToolCall};
+use crate::calls::arguments;
+use crate::kit::COMMANDS;
+use crate::timing;
+
+wasmtime::component::bindgen!({
+    path: "../wit",
+    inline: "package bench:hook; world hook { export tenter:plugin/on-tool-call@1.0.0; }",
+});
+
+pub(crate) fn hook(file: &Path, fresh: bool) -> Result<timing::Hook<'static>> {
+    let mut pool = PoolingAllocationConfig::new();
+    pool.total_memories(8)
+        .linear_memory_keep_resident(2 << 20)
+        .table_keep_resident(64 << 10)
+        .pagemap_scan(Enabled::Auto);
+    let engine = Engine::new(Config::new().consume_fuel(true).allocation_strategy(pool))?;
+    let linked =
+        HookPre::new(Linker::new(&engine).instantiate_pre(&Component::from_file(&engine, file)?)?)?;
+
+    let text = String::new;
+    let scope = Scope {
+        run_id: text(),
+        stage: text(),
+        stage_index: 0,
+        round: 0,
+        retries: 0,
+        metadata: text(),
+    };
+    let calls = COMMANDS.map(|command| ToolCall {
+        id: "1".into(),
+        name: "shell".into(),
+        arguments: arguments(command),
+        effects: vec![Effect::Execute(Command {
+            argv: command.split(' ').map(Into::into).collect(),
+            cwd: ".".into(),
+        })],
+        metadata: "{}".into(),
+    });
+    let mut kept = None;
+    Ok(Box::new(move |index| {
+        let (mut store, instance) = match kept.take() {
+            Some(kept) => kept,
+            None => {
+                let mut store = Store::new(&engine, ());
+                store.set_fuel(u64::MAX)?;
+                let instance = linked.instantiate(&mut store)?;
+                (store, instance)
+            }
+        };
+        let outcome =
+            instance.tenter_plugin_on_tool_call().call_handle(&mut store, &scope, &calls[index])?;
+        kept = (!fresh).then_some((store, instance));
+        Ok(matches!(outcome, CallOutcome::Cancel(_)))
+    }))
+}

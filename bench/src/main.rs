@@ -1,0 +1,47 @@
+//! Measures Tenter beside its peers, on one hook: refuse a command that has `--force`.
+
+mod bare;
+mod calls;
+mod chart;
+mod extism;
+mod kit;
+mod load;
+mod scale;
+mod timing;
+
+use std::fs;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::Parser;
+
+use crate::kit::Kit;
+use crate::scale::Work;
+
+#[derive(Parser)]
+struct Arguments {
+    #[command(flatten)]
+    kit: Kit,
+    /// Write a chart of the medians here
+    #[arg(long)]
+    chart: Option<PathBuf>,
+    /// Do only this work, and print its time and memory
+    #[arg(long, requires = "size")]
+    work: Option<Work>,
+    /// How much of it
+    #[arg(long)]
+    size: Option<usize>,
+}
+
+fn main() -> Result<()> {
+    let Arguments { kit, chart, work, size } = Arguments::parse();
+    if let Some((work, size)) = work.zip(size) {
+        return scale::alone(&kit, work, size);
+    }
+    let timings = calls::compare(&kit)?;
+    if let Some(file) = chart {
+        fs::write(file, chart::draw(&timings))?;
+    }
+    load::measure(&kit)?;
+    scale::measure(&kit)
+}

@@ -1,0 +1,186 @@
+//! How time and memory grow with the work. Each size gets a process of its own.
+
+use std::process::Command;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+use std::{env, fs};
+
+use anyhow::{Context, Result, ensure};
+use clap::ValueEnum;
+use serde_json::json;
+use tenter_agent::{Agent, Model};
+use tenter_engine::{
+    Approved, Definition, Effect, EffectError, Ending, Event, Output, RunOptions, Status, Tool,
+    ToolCall, Verdict, Workspace, async_trait,
+};
+use tokio::runtime::Runtime;
+use tokio::sync::Barrier;
+
+use crate::calls::command_hook;
+use crate::kit::{COMMANDS, Kit, Project, shell};
+use crate::timing::side_by_side;
+
+#[derive(Debug, Clone, Copy, ValueEnum)]
+pub(crate) enum Work {
+    Plugins,
+    Rules,
+    Rounds,
+    ResultBytes,
+    JournalEvents,
+    RunsAtOnce,
+}
+
+pub(crate) fn measure(kit: &Kit) -> Result<()> {
+    println!(
+        "\n| Ten times the | From | Time, ms | Ratio | Peak memory, MB |\n| --- | ---: | ---: | ---: | ---: |"
+    );
+    for (work, size) in [
+        (Work::Plugins, 3),
+        (Work::Rules, 50),
+        (Work::Rounds, 90),
+        (Work::ResultBytes, 25_000),
+        (Work::JournalEvents, 20_000),
+        (Work::RunsAtOnce, 1000),
+    ] {
+        let (name, size) = (work.to_possible_value().context("no name")?, kit.scaled(size));
+        let apart = |size: usize| -> Result<(f64, f64)> {
+            let mut child = Command::new(env::current_exe()?);
+            let output = child
+                .args(env::args_os().skip(1))
+                .args(["--work", name.get_name(), "--size", &size.to_string()])
+                .output()?;
+            ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+            Ok(serde_json::from_slice(&output.stdout)?)
+        };
+        let ((time, memory), (more_time, more_memory)) = (apart(size)?, apart(10 * size)?);
+        println!(
+            "| {} | {size} | {time:.3} → {more_time:.3} | {:.1} | {memory:.0} → {more_memory:.0} |",
+            name.get_name().replace('-', " "),
+            more_time / time
+        );
+    }
+    Ok(())
+}
+
+pub(crate) fn alone(kit: &Kit, work: Work, size: usize) -> Result<()> {
+    let runtime = Runtime::new()?;
+    let median_ms = |hook| {
+        anyhow::Ok(
+            side_by_side(vec![("Tenter", hook)], kit.scaled(20), Duration::from_millis(30))?[0]
+                .median
+                / 1e3,
+        )
+    };
+    let judge = |project: &Project| {
+        let (run, runtime) =
+            (runtime.block_on(project.engine(false))?.start(RunOptions::default()), &runtime);
+        median_ms(Box::new(move |index| {
+            // The refusal of the second command would end the chain at the first plugin.
+            let verdict = runtime
+                .block_on(run.judge(shell([COMMANDS[0], "git status"][index])))
+                .decision()
+                .verdict;
+            Ok(verdict != Verdict::Allow)
+        }))
+    };
+    let milliseconds = match work {
+        Work::Plugins => judge(&kit.project(size, 50, "")?)?,
+        Work::Rules => judge(&kit.project(1, size, "")?)?,
+        Work::Rounds => runtime.block_on(runs(kit, 1, size))?,
+        Work::RunsAtOnce => runtime.block_on(runs(kit, size, 5))?,
+        Work::ResultBytes => {
+            let project = kit.project(
+                0,
+                50,
+                "[[plugin]]\nname = 'r'\npath = 'stock:redact'\nmay = ['modify']",
+            )?;
+            let (run, runtime) =
+                (runtime.block_on(project.engine(false))?.start(RunOptions::default()), &runtime);
+            let texts = ["", "DB_PASSWORD=hunter2hunter2"]
+                .map(|end| "let total = 1 + 2;\n".repeat(size / 19) + end);
+            median_ms(Box::new(move |index| {
+                Ok(runtime
+                    .block_on(run.review_result(&shell("ls"), Output::ok(&texts[index])))
+                    .text
+                    != texts[index])
+            }))?
+        }
+        Work::JournalEvents => {
+            let project = kit.project(3, 50, "")?;
+            let engine = runtime.block_on(project.engine(true))?;
+            for _ in 0..size.div_ceil(100) {
+                engine.start(RunOptions::default()).emit_all(vec![
+                    Event::ToolProposed(shell(
+                        COMMANDS[0]
+                    ));
+                    100
+                ]);
+            }
+            drop(engine);
+            median_ms(command_hook(&project)?)?
+        }
+    };
+    println!("{}", json!([milliseconds, memory_mb("VmHWM")?]));
+    Ok(())
+}
+
+/// Whole runs of the loop with three hooks and the journal, all started before any is waited for.
+async fn runs(kit: &Kit, count: usize, rounds: usize) -> Result<f64> {
+    let project = kit.project(3, 50, "[model]\nprovider = 'script'\npath = 'replies.jsonl'")?;
+    let replies = (0..rounds).map(|round| json!({ "calls": [{ "tool": "nothing", "arguments": { "command": round.to_string() } }] }));
+    fs::write(
+        project.root().join("replies.jsonl"),
+        replies
+            .chain([json!({ "text": "Done." })])
+            .map(|reply| format!("{reply}\n"))
+            .collect::<String>(),
+    )?;
+    let engine = project.builder()?.tool(Nothing(Barrier::new(count))).build().await?;
+    let agent = Agent::new(&project.config, &engine, Model::from_config(&project.config)?)?;
+
+    let (started, completed) = (Instant::now(), Arc::new(AtomicUsize::new(0)));
+    let start = |_| {
+        let completed = completed.clone();
+        let options = RunOptions::default().on_event(move |timed| {
+            if matches!(&timed.event, Event::ToolFinished(result) if result.status == Status::Completed) {
+                completed.fetch_add(1, Relaxed);
+            }
+        });
+        tokio::spawn(agent.start(engine.start(options), "Go.").finish())
+    };
+    for run in (0..count).map(start).collect::<Vec<_>>() {
+        let ending = run.await?.ending;
+        ensure!(matches!(ending, Ending::Completed { .. }), "{ending:?}");
+    }
+    ensure!(completed.load(Relaxed) == count * rounds, "not every call was run");
+    Ok(started.elapsed().as_secs_f64() * 1e3)
+}
+
+/// A tool that only waits until every run has called it, so that all are under way at once.
+struct Nothing(Barrier);
+
+#[async_trait]
+impl Tool for Nothing {
+    fn definition(&self) -> Definition {
+        Definition::new("nothing", "", json!({ "type": "object" }))
+    }
+
+    fn effects(&self, _: &ToolCall, _: &Workspace) -> Result<Option<Vec<Effect>>, EffectError> {
+        Ok(Some(Vec::new()))
+    }
+
+    async fn run(&self, _: Approved, _: &tenter_engine::Context<'_>) -> Output {
+        self.0.wait().await;
+        Output::ok("done")
+    }
+}
+
+pub(crate) fn memory_mb(field: &str) -> Result<f64> {
+    let status = fs::read_to_string("/proc/self/status")?;
+    let kib = status
+        .lines()
+        .find_map(|line| line.strip_prefix(field)?.split_whitespace().nth(1))
+        .context("no such field")?;
+    Ok(kib.parse::<f64>()? * 1024.0 / 1e6)
+}
