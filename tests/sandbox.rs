@@ -87,3 +87,17 @@ async fn a_full_pool_makes_callers_wait() {
         assert_eq!(call.await.unwrap(), Err(Fault::Timeout { limit_ms: 200 }));
     }
 }
+
+/// There is one thread, which another task holds for longer than the limit once the guest makes way.
+#[tokio::test(flavor = "current_thread")]
+async fn time_given_to_other_tasks_is_not_the_guests() {
+    let plugin = load(
+        json!({ "timeout_ms": 1500 }),
+        json!([{ "on": "on-user-message", "do": "look-around" }]),
+    )
+    .await;
+    let call = tokio::spawn(say(plugin, ""));
+    let other = tokio::spawn(async { std::thread::sleep(std::time::Duration::from_millis(1600)) });
+    assert_eq!(call.await.unwrap(), Ok(Outcome::Allow));
+    assert!(other.is_finished());
+}

@@ -2,12 +2,12 @@
 
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use wasmtime::component::{Component, Linker};
 use wasmtime::{Config, Enabled, Engine, PoolingAllocationConfig, Store};
 
 use self::tenter::plugin::types::{CallOutcome, Command, Effect, Scope, ToolCall};
-use crate::calls::arguments;
+use crate::calls::{METADATA, arguments};
 use crate::kit::COMMANDS;
 use crate::timing;
 
@@ -17,6 +17,14 @@ wasmtime::component::bindgen!({
 });
 
 pub(crate) fn hook(file: &Path, fresh: bool) -> Result<timing::Hook<'static>> {
+    let mut call = caller(file, fresh).map_err(|error| anyhow!("{error:#}"))?;
+    Ok(Box::new(move |index| call(index).map_err(|error| anyhow!("{error:#}"))))
+}
+
+fn caller(
+    file: &Path,
+    fresh: bool,
+) -> wasmtime::Result<impl FnMut(usize) -> wasmtime::Result<bool> + use<>> {
     let mut pool = PoolingAllocationConfig::new();
     pool.total_memories(8)
         .linear_memory_keep_resident(2 << 20)
@@ -33,7 +41,7 @@ pub(crate) fn hook(file: &Path, fresh: bool) -> Result<timing::Hook<'static>> {
         stage_index: 0,
         round: 0,
         retries: 0,
-        metadata: text(),
+        metadata: METADATA[0].into(),
     };
     let calls = COMMANDS.map(|command| ToolCall {
         id: "1".into(),
@@ -43,10 +51,10 @@ pub(crate) fn hook(file: &Path, fresh: bool) -> Result<timing::Hook<'static>> {
             argv: command.split(' ').map(Into::into).collect(),
             cwd: ".".into(),
         })],
-        metadata: "{}".into(),
+        metadata: METADATA[1].into(),
     });
     let mut kept = None;
-    Ok(Box::new(move |index| {
+    Ok(move |index: usize| {
         let (mut store, instance) = match kept.take() {
             Some(kept) => kept,
             None => {
@@ -60,5 +68,5 @@ pub(crate) fn hook(file: &Path, fresh: bool) -> Result<timing::Hook<'static>> {
             instance.tenter_plugin_on_tool_call().call_handle(&mut store, &scope, &calls[index])?;
         kept = (!fresh).then_some((store, instance));
         Ok(matches!(outcome, CallOutcome::Cancel(_)))
-    }))
+    })
 }

@@ -28,6 +28,10 @@ const GREP: &str = "sh and grep as a process";
 const PYTHON_SCRIPT: &str = "Python as a process";
 const NODE_SCRIPT: &str = "Node as a process";
 
+/// What a hook is told of its run, and of the call.
+pub(crate) const METADATA: [&str; 2] =
+    [r#"{"time_ms":0,"seed":1}"#, r#"{"spans":[[[0,3],[4,8],[9,16],[17,23],[24,29]]]}"#];
+
 pub(crate) fn arguments(command: &str) -> String {
     json!({ "command": command }).to_string()
 }
@@ -45,11 +49,12 @@ impl Calls {
     }
 
     pub(crate) async fn is_refused(&self, plugin: &Plugin, index: usize) -> Result<bool> {
-        let ((call, effects), scope) = (&self.0[index], Scope::default());
+        let ((call, effects), mut scope) = (&self.0[index], Scope::default());
+        scope.metadata = METADATA[0].into();
         let report = plugin
             .invoke(
                 Invocation::new(&scope, State::default()),
-                Input::ToolCall(Subject::new(call, effects, "{}")),
+                Input::ToolCall(Subject::new(call, effects, METADATA[1])),
             )
             .await;
         Ok(report.answer? != Outcome::Allow)
@@ -66,7 +71,8 @@ pub(crate) fn compare(kit: &Kit) -> Result<Vec<Timing>> {
     let at = |name: &str| kit.folder.join(name);
     let script = |program: &Path, name: &str| {
         let mut command = Command::new(program);
-        command.arg(at(name));
+        // Python would otherwise be timed on whatever packages this machine has.
+        command.args(name.ends_with(".py").then_some("-IS")).arg(at(name));
         process(command, &three)
     };
     let ways: Vec<(_, Hook<'_>)> = vec![

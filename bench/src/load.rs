@@ -1,5 +1,6 @@
 //! Calls on several threads, beside a plugin that spins, and by the million.
 
+use std::sync::Barrier;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -8,6 +9,7 @@ use tenter_engine::{Proposal, RunOptions, Verdict};
 use tenter_sandbox::Plugin;
 use tokio::runtime::{Builder, Runtime};
 
+use crate::bare;
 use crate::calls::Calls;
 use crate::kit::{COMMANDS, Kit, shell};
 use crate::scale::memory_mb;
@@ -30,6 +32,23 @@ pub(crate) fn measure(kit: &Kit) -> Result<()> {
         gains[gains.len() / 2]
     );
 
+    let bare = |threads| {
+        let ready = Barrier::new(threads);
+        let work = || {
+            let hook = bare::hook(&kit.folder.join("rust-hook.wasm"), true);
+            ready.wait();
+            let (mut hook, started) = (hook?, Instant::now());
+            (0..5 * count)
+                .try_for_each(|count| hook(count % 2).map(drop))
+                .map(|()| started.elapsed())
+        };
+        in_parallel(threads, work)
+    };
+    println!(
+        "| The same for bare wasmtime, an engine each | {:.2} |",
+        2.0 * bare(1)?.div_duration_f64(bare(2)?)
+    );
+
     let Timing { name, median, p99 } = beside_a_spinner(kit)?;
     println!("| {name} | median {median:.0} µs, 99th percentile {p99:.0} µs |");
 
@@ -50,16 +69,20 @@ fn on_threads(plugin: &Plugin, threads: usize, count: usize) -> Result<Duration>
             for index in (0..2).cycle().take(count) {
                 ensure!(calls.is_refused(plugin, index).await? == (index == 1), "a wrong answer");
             }
-            Ok(())
+            Ok(started.elapsed())
         })
     };
+    in_parallel(threads, work)
+}
+
+/// The time of the slowest.
+fn in_parallel(threads: usize, work: impl Fn() -> Result<Duration> + Sync) -> Result<Duration> {
     thread::scope(|scope| {
-        let threads: Vec<_> = (0..threads).map(|_| scope.spawn(work)).collect();
-        threads
-            .into_iter()
-            .try_for_each(|thread| thread.join().map_err(|_| anyhow!("a thread panicked"))?)
-    })?;
-    Ok(started.elapsed())
+        let threads: Vec<_> = (0..threads).map(|_| scope.spawn(&work)).collect();
+        threads.into_iter().try_fold(Duration::ZERO, |slowest, thread| {
+            Ok(slowest.max(thread.join().map_err(|_| anyhow!("a thread panicked"))??))
+        })
+    })
 }
 
 /// Both share one worker thread, and the time includes the wait for it.

@@ -16,6 +16,7 @@ use tenter_engine::{
 };
 use tokio::runtime::Runtime;
 use tokio::sync::Barrier;
+use tokio::time::timeout;
 
 use crate::calls::command_hook;
 use crate::kit::{COMMANDS, Kit, Project, shell};
@@ -171,8 +172,10 @@ impl Tool for Nothing {
     }
 
     async fn run(&self, _: Approved, _: &tenter_engine::Context<'_>) -> Output {
-        self.0.wait().await;
-        Output::ok("done")
+        match timeout(Duration::from_secs(60), self.0.wait()).await {
+            Ok(_) => Output::ok("done"),
+            Err(_) => Output::error("not every run came"),
+        }
     }
 }
 

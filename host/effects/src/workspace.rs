@@ -50,6 +50,27 @@ impl Workspace {
 
     /// Like [`Self::resolve`], from the absolute folder `cwd` and with no meaning given to `~`.
     pub(crate) fn resolve_in(&self, cwd: &Path, path: &Path) -> Result<ResolvedPath, EffectError> {
+        self.resolve_past(cwd, Path::new(""), &cwd.join(path), path)
+    }
+
+    /// The same from a folder that is resolved already, so that only the rest is looked up.
+    pub(crate) fn resolve_below(
+        &self,
+        cwd: &Path,
+        real_cwd: &Path,
+        path: &Path,
+    ) -> Result<ResolvedPath, EffectError> {
+        self.resolve_past(cwd, real_cwd, path, path)
+    }
+
+    /// `reached` has no symlink in it, and with `rest` leads where `cwd` does with `path`.
+    fn resolve_past(
+        &self,
+        cwd: &Path,
+        reached: &Path,
+        rest: &Path,
+        path: &Path,
+    ) -> Result<ResolvedPath, EffectError> {
         let unusable = |why| EffectError::Path {
             path: path.to_string_lossy().chars().take(200).collect(),
             why,
@@ -61,9 +82,8 @@ impl Workspace {
         if bytes.len() > MAX_PATH_BYTES {
             return Err(unusable("it is too long"));
         }
-        let absolute = cwd.join(path);
-        let resolved = follow_symlinks(&absolute, |_, _| {}).map_err(unusable)?;
-        Ok(ResolvedPath::new(self.show(&resolved), resolved, tidy(&absolute)))
+        let resolved = follow_symlinks(reached.to_owned(), rest, |_, _| {}).map_err(unusable)?;
+        Ok(ResolvedPath::new(self.show(&resolved), resolved, tidy(&cwd.join(path))))
     }
 
     /// The same for a program that acts on a symlink itself, as `rm` does.
@@ -79,10 +99,6 @@ impl Workspace {
     pub(crate) fn child(&self, folder: &ResolvedPath, below: &Path) -> ResolvedPath {
         let resolved = folder.resolved.join(below);
         ResolvedPath::new(self.show(&resolved), resolved, folder.written.join(below))
-    }
-
-    pub(crate) fn show_folder(&self, cwd: &Path) -> Result<String, EffectError> {
-        Ok(self.resolve_in(cwd, Path::new(""))?.shown)
     }
 
     fn show(&self, resolved: &Path) -> String {
@@ -114,10 +130,11 @@ fn read_small_file(path: &Path) -> Option<String> {
         .then(|| fs::read_to_string(path).ok())?
 }
 
-/// Resolves an absolute path as the kernel would, but goes on past parts that do not exist.
+/// Resolves a path from `reached` as the kernel would, but goes on past parts that do not exist.
 ///
 /// `visit` is shown each entry on the way, and whether it is a symlink.
 pub(crate) fn follow_symlinks(
+    mut reached: PathBuf,
     path: &Path,
     mut visit: impl FnMut(&Path, bool),
 ) -> Result<PathBuf, &'static str> {
@@ -125,7 +142,6 @@ pub(crate) fn follow_symlinks(
         path.components().rev().map(|part| part.as_os_str().to_owned())
     }
     let mut ahead: Vec<OsString> = parts_last_first(path).collect();
-    let mut reached = PathBuf::new();
     let mut symlinks = 0;
     while let Some(part) = ahead.pop() {
         if part == ".." {

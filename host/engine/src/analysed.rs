@@ -1,6 +1,6 @@
 //! A call that fits its schema, with its effects worked out. Only such a call is shown to hooks.
 
-use serde_json::{Value, json};
+use serde::Serialize;
 use tenter_core::{Arguments, Effect, Fault, ToolCall};
 use tenter_sandbox::{Change, Input};
 
@@ -50,15 +50,22 @@ impl Engine {
     }
 }
 
-fn spans(effect: &Effect) -> Value {
-    match effect {
-        Effect::Execute(command) => command
-            .spans
-            .iter()
-            .map(|span| json!(span.as_ref().map(|span| [span.start, span.end])))
-            .collect(),
-        _ => Value::Null,
-    }
+#[derive(Serialize)]
+struct Metadata<'a> {
+    spans: Vec<Option<Spans>>,
+    index: usize,
+    count: usize,
+    added_text: Option<&'a str>,
+}
+
+/// Where each word of a command is.
+type Spans = Vec<Option<[usize; 2]>>;
+
+fn spans(effect: &Effect) -> Option<Spans> {
+    let Effect::Execute(command) = effect else { return None };
+    Some(
+        command.spans.iter().map(|span| span.as_ref().map(|span| [span.start, span.end])).collect(),
+    )
 }
 
 impl Analysed {
@@ -70,9 +77,10 @@ impl Analysed {
     ) -> Self {
         let declared = effects.is_some();
         let effects = effects.unwrap_or_else(|| vec![Effect::undeclared(&call.name)]);
-        let spans: Value = effects.iter().map(spans).collect();
-        let metadata = json!({ "spans": spans, "index": place.index, "count": place.count, "added_text": added });
-        Self { call: call.clone(), effects, declared, place, metadata: metadata.to_string() }
+        let (spans, Place { index, count }) = (effects.iter().map(spans).collect(), place);
+        let metadata = serde_json::to_string(&Metadata { spans, index, count, added_text: added })
+            .unwrap_or_default();
+        Self { call: call.clone(), effects, declared, place, metadata }
     }
 
     /// The same call, with its effects as they are now.

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use serde_json::json;
-use tenter_core::{Hook, MessageKind, Usage};
+use serde::Serialize;
+use tenter_core::{Hook, MessageKind, Taint, Usage};
 use tenter_sandbox::Scope;
 
 use crate::Run;
@@ -44,6 +44,22 @@ pub(crate) struct Occasion<'a> {
     pub(crate) message: Option<MessageKind>,
 }
 
+#[derive(Serialize)]
+struct Metadata<'a> {
+    time_ms: u64,
+    seed: u32,
+    workspace: &'a str,
+    git_branch: Option<&'a str>,
+    front_end: &'a str,
+    model: Option<&'a str>,
+    max_retries: u32,
+    usage: Usage,
+    cost: f64,
+    taint: Taint,
+    can_ask: bool,
+    message: Option<MessageKind>,
+}
+
 /// What a rehearsal puts in place of the clock, the branch and chance.
 #[derive(Default)]
 pub(crate) struct Past {
@@ -54,6 +70,7 @@ pub(crate) struct Past {
 }
 
 /// Milliseconds since 1970.
+#[doc(hidden)]
 pub fn now_ms() -> u64 {
     SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as u64
 }
@@ -81,21 +98,21 @@ impl Run {
         // JSON readers keep 53 bits of a number.
         (scope.time_ms, scope.seed) =
             (time_ms, seed.unwrap_or_else(|| rand::random::<u64>() >> 11));
-        scope.metadata = json!({
-            "time_ms": scope.time_ms,
-            "seed": scope.seed as u32,
-            "workspace": self.engine.workspace().root().to_string_lossy(),
-            "git_branch": occasion.git_branch,
-            "front_end": self.options.front_end,
-            "model": facts.model,
-            "max_retries": self.engine.inner.bounds.max_retries,
-            "usage": facts.usage,
-            "cost": facts.cost,
-            "taint": memory.taint,
-            "can_ask": self.can_ask(),
-            "message": occasion.message,
-        })
-        .to_string();
+        let metadata = Metadata {
+            time_ms,
+            seed: scope.seed as u32,
+            workspace: &self.engine.workspace().root().to_string_lossy(),
+            git_branch: occasion.git_branch,
+            front_end: &self.options.front_end,
+            model: facts.model.as_deref(),
+            max_retries: self.engine.inner.bounds.max_retries,
+            usage: facts.usage,
+            cost: facts.cost,
+            taint: memory.taint,
+            can_ask: self.can_ask(),
+            message: occasion.message,
+        };
+        scope.metadata = serde_json::to_string(&metadata).unwrap_or_default();
         scope
     }
 }

@@ -3,9 +3,9 @@
 //! An entry is the code, then a SHA-256 of its name and the code. Loading damaged code can crash the
 //! process, so the digest is checked first. It catches damage, not someone who can write here.
 
-use std::fs::{self, DirBuilder};
+use std::fs::{self, DirBuilder, File};
 use std::hash::{Hash, Hasher};
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
@@ -32,10 +32,20 @@ impl Entry {
 
     /// The code, unless it is missing or damaged.
     pub(crate) fn read(&self) -> Option<Vec<u8>> {
-        // Read, not mapped: a mapped file that is cut short later kills the process.
         let mut code = fs::read(self.folder.join(&self.name)).ok()?;
         let digest = code.split_off(code.len().checked_sub(DIGEST_BYTES)?);
         (digest == self.digest(&code)).then_some(code)
+    }
+
+    /// The file, unless it is missing or damaged. It is checked through a small buffer, since fresh memory is slow.
+    pub(crate) fn sound_file(&self) -> Option<PathBuf> {
+        let path = self.folder.join(&self.name);
+        let mut file = File::open(&path).ok()?;
+        let length = file.metadata().ok()?.len().checked_sub(DIGEST_BYTES as u64)?;
+        let (mut hasher, mut digest) = (Sha256::new().chain_update(&self.name), [0; DIGEST_BYTES]);
+        io::copy(&mut (&file).take(length), &mut hasher).ok()?;
+        file.read_exact(&mut digest).ok()?;
+        (digest == *hasher.finalize()).then_some(path)
     }
 
     /// Writes by rename, so that another process sees a whole entry or none.

@@ -11,6 +11,7 @@ mod bindings;
 mod cache;
 mod compile;
 mod contract;
+mod deadline;
 mod error;
 mod fault;
 mod files;

@@ -1,14 +1,15 @@
 //! One call of one plugin: a fresh instance, its limits, and what came of it.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use tenter_core::{Definition, Fault, Hook, LogLine, Outcome};
+use wasmtime::Store;
 use wasmtime::component::{ComponentExportIndex, ComponentNamedList, InstancePre, Lift, Lower};
-use wasmtime::{Store, UpdateDeadline};
 
 use crate::bindings::{self, wit};
 use crate::contract::Exports;
+use crate::deadline::Deadline;
 use crate::fault::classify;
 use crate::host::Guest;
 use crate::limits::{kib, millis};
@@ -251,13 +252,13 @@ impl Plugin {
         // Declared before the store, so that the slot is free by the time the next caller gets it.
         let _slot = self.shared.slots.acquire().await;
         let _ticking = self.shared.ticker.keep_ticking();
-        let (started, limits) = (Instant::now(), entry.limits);
-        let deadline = started + millis(limits.timeout_ms);
+        let limits = entry.limits;
+        let deadline = Deadline::after(millis(limits.timeout_ms));
         let fuel = limits.fuel_for(entry.input_bytes);
         let state_before = invocation.state.clone();
         let mut guest = Guest::new(entry.hook, self.config.clone(), limits, invocation);
         guest.access = entry.access;
-        let mut store = self.store(guest, deadline);
+        let mut store = self.store(guest, deadline.clone());
 
         let run = async {
             let function = entry
@@ -268,12 +269,10 @@ impl Plugin {
             let function = instance.get_typed_func::<Params, (Answer,)>(&mut store, function)?;
             function.call_async(&mut store, params).await
         };
-        // The epoch callback stops a busy guest, and this timeout one that waits in a host call.
-        let answer = match tokio::time::timeout_at(deadline.into(), run).await {
-            Ok(Err(error)) => Err(classify(&error, &limits, fuel)),
-            // A guest that was never interrupted can still return late.
-            Ok(Ok((answer,))) if Instant::now() <= deadline => Ok(answer),
-            _ => Err(timeout(&limits)),
+        let answer = match deadline.bound(run).await {
+            Some(Err(error)) => Err(classify(&error, &limits, fuel)),
+            Some(Ok((answer,))) => Ok(answer),
+            None => Err(timeout(&limits)),
         };
 
         let fuel_limit = fuel;
@@ -294,11 +293,11 @@ impl Plugin {
             fuel,
             fuel_limit,
             memory_bytes: guest.limiter.memory_bytes as u64,
-            elapsed: started.elapsed(),
+            elapsed: deadline.started.elapsed(),
         }
     }
 
-    fn store(&self, guest: Guest, deadline: Instant) -> Store<Guest> {
+    fn store(&self, guest: Guest, deadline: Deadline) -> Store<Guest> {
         let timeout = timeout(&guest.limits);
         let mut store = Store::new(self.linked.engine(), guest);
         store.limiter(|guest| &mut guest.limiter);
@@ -306,11 +305,7 @@ impl Plugin {
         store.set_max_component_handles(self.limits.handles.get() as usize);
         store.set_epoch_deadline(1);
         store.epoch_deadline_callback(move |_| {
-            if Instant::now() > deadline {
-                return Err(timeout.clone().into());
-            }
-            // Tokio's own yield lets timers and I/O run first, where wasmtime's would not.
-            Ok(UpdateDeadline::YieldCustom(1, Box::pin(tokio::task::yield_now())))
+            deadline.at_tick().ok_or_else(|| timeout.clone().into())
         });
         store
     }

@@ -1,7 +1,8 @@
 //! How wasmtime is set up: one engine, its linker and its allocator.
 
 use rustix::process::{Resource, getrlimit};
-use wasmtime::component::{HasSelf, Linker};
+use tokio::sync::OnceCell;
+use wasmtime::component::{Component, HasSelf, Linker};
 use wasmtime::{Config, Enabled, Engine, PoolingAllocationConfig};
 
 use crate::host::Guest;
@@ -66,7 +67,9 @@ impl Layout {
 /// An engine, with the host's imports linked once for all plugins.
 pub(crate) struct Runtime {
     pub(crate) engine: Engine,
-    pub(crate) linker: Linker<Guest>,
+    linker: Linker<Guest>,
+    /// Made when a plugin first needs it, since WASI takes longer to link than a plugin takes to load.
+    with_wasi: OnceCell<Linker<Guest>>,
 }
 
 impl Runtime {
@@ -95,7 +98,24 @@ impl Runtime {
         let engine = Engine::new(config)?;
         let mut linker = Linker::new(&engine);
         bindings::host::add_to_linker::<_, HasSelf<Guest>>(&mut linker, |guest| guest)?;
-        wasi::add_to_linker(&mut linker)?;
-        Ok(Self { engine, linker })
+        Ok(Self { engine, linker, with_wasi: OnceCell::new() })
+    }
+
+    pub(crate) async fn linker_for(
+        &self,
+        component: &Component,
+    ) -> wasmtime::Result<&Linker<Guest>> {
+        if !component
+            .component_type()
+            .imports(&self.engine)
+            .any(|(name, _)| name.starts_with("wasi:"))
+        {
+            return Ok(&self.linker);
+        }
+        let link = || async {
+            let mut linker = self.linker.clone();
+            wasi::add_to_linker(&mut linker).map(|()| linker)
+        };
+        self.with_wasi.get_or_try_init(link).await
     }
 }

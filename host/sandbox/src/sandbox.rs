@@ -50,6 +50,7 @@ pub struct Sandbox {
     compiler: Compiler,
     cache: Option<PathBuf>,
     layout: Layout,
+    allocation: Allocation,
     pooled: Option<Runtime>,
     on_demand: OnceCell<Runtime>,
     shared: Arc<Shared>,
@@ -76,7 +77,7 @@ impl Sandbox {
             slots: Semaphore::new(SLOTS as usize),
             tool_slots: Semaphore::new(SLOTS as usize / 2),
         });
-        Ok(Self { compiler, cache, layout, pooled, on_demand: OnceCell::new(), shared })
+        Ok(Self { compiler, cache, layout, allocation, pooled, on_demand: OnceCell::new(), shared })
     }
 
     /// Compiles and links a component, and checks it against the contract. No guest code runs.
@@ -98,7 +99,19 @@ impl Sandbox {
         let entry = self.cache.as_deref().map(|folder| Entry::new(folder, &digest, engine));
 
         let mut loaded = None;
-        if let Some(code) = entry.as_ref().and_then(Entry::read) {
+        // A mapped file that is cut short kills the process, so one that lives long reads a copy.
+        if self.allocation == Allocation::OnDemand
+            && let Some(file) = entry.as_ref().and_then(Entry::sound_file)
+        {
+            let runtime = self.on_demand().await?;
+            #[expect(unsafe_code, reason = "wasmtime cannot verify native code")]
+            // SAFETY: its digest matches, so wasmtime made it. An entry is replaced by rename, and never changed.
+            let mapped = unsafe { Component::deserialize_file(&runtime.engine, file) };
+            loaded = mapped.ok().map(|component| (runtime, component));
+        }
+        if loaded.is_none()
+            && let Some(code) = entry.as_ref().and_then(Entry::read)
+        {
             loaded = self.deserialize(&code, &limits).await.ok();
         }
         let (runtime, component) = match loaded {
@@ -115,7 +128,10 @@ impl Sandbox {
                 loaded
             }
         };
-        let (linked, exports) = contract::link(&component, &runtime.linker)?;
+        let (linked, exports) = contract::link(
+            &component,
+            runtime.linker_for(&component).await.map_err(LoadError::runtime)?,
+        )?;
         Ok(Plugin {
             linked,
             exports,

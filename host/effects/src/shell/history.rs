@@ -45,7 +45,7 @@ impl Route {
     fn passes(&self, place: &Path, only_links: bool) -> bool {
         let entries = self.1.get_or_init(|| {
             let mut entries = Vec::new();
-            let _ = follow_symlinks(&self.0, |entry, is_link| {
+            let _ = follow_symlinks(PathBuf::new(), &self.0, |entry, is_link| {
                 entries.push((entry.to_owned(), is_link))
             });
             entries

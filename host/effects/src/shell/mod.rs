@@ -12,6 +12,7 @@ mod functions;
 mod glob;
 mod history;
 mod loops;
+mod plain;
 mod programs;
 mod redirect;
 mod run;

@@ -27,11 +27,12 @@ impl Analysis<'_> {
             .is_none_or(|(folder, _)| matches!(folder, "/bin" | "/usr/bin"));
         if !is_standard || !acts.iter().any(|act| matches!(act, Act::NeedsNoRule)) {
             command.spans = words.iter().map(|word| word.span.clone()).collect();
-            command.cwd = self.workspace.show_folder(at.here())?;
+            let cwd = self.workspace.resolve_in(at.here(), Path::new(""))?;
+            command.cwd = cwd.shown;
             self.rely_on(Use::Operand(Route::new(at.here().to_owned())), &line)?;
             command.only_reads = is_standard && !acts.iter().any(|act| matches!(act, Act::Opaque));
             if !command.only_reads || acts.iter().any(|act| matches!(act, Act::OpaqueReader)) {
-                command.operands = self.operands(&words[1..], at)?;
+                command.operands = self.operands(&words[1..], at, &cwd.resolved)?;
             }
             self.add(Effect::Execute(command))?;
         }
@@ -82,7 +83,12 @@ impl Analysis<'_> {
     }
 
     /// Each word that could be a path, and the value in `--file=PATH`, `-fPATH`, `@PATH` and `HEAD:PATH`.
-    fn operands(&mut self, arguments: &[Word], at: &Folders) -> Walked<Vec<ResolvedPath>> {
+    fn operands(
+        &mut self,
+        arguments: &[Word],
+        at: &Folders,
+        real_cwd: &Path,
+    ) -> Walked<Vec<ResolvedPath>> {
         let mut operands = Vec::new();
         for word in arguments.iter().filter(|word| word.known).map(|word| word.text.as_str()) {
             let value = word.split_once(['=', '@', ':']).map(|(_, value)| value);
@@ -94,7 +100,7 @@ impl Analysis<'_> {
                 [Some(word), value, attached].into_iter().flatten().filter(|path| !path.is_empty())
             {
                 self.rely_on(Use::Operand(Route::new(at.here().join(path))), word)?;
-                operands.extend(self.workspace.resolve_in(at.here(), Path::new(path)));
+                operands.extend(self.workspace.resolve_below(at.here(), real_cwd, Path::new(path)));
             }
         }
         Ok(operands)

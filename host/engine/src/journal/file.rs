@@ -7,6 +7,7 @@ use std::path::Path;
 use std::thread;
 use std::time::{Duration, Instant};
 
+use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, TransactionBehavior};
 
 use super::{JournalError, Trouble};
@@ -14,6 +15,8 @@ use super::{JournalError, Trouble};
 pub(super) const NAME: &str = "journal.db";
 /// How long another process may hold the file before that is an error.
 const PATIENCE: Duration = Duration::from_secs(10);
+
+const SHORT_LOG_BYTES: u64 = 512 << 10;
 
 /// Entry `n` takes format `n` to `n + 1`. Once released, an entry never changes.
 const MIGRATIONS: &[&str] = &[include_str!("format-1.sql")];
@@ -42,6 +45,14 @@ pub(super) fn open(home: &Path) -> Result<Connection, Trouble> {
     // A commit then survives the death of the process, though not always that of the machine.
     connection.pragma_update(None, "synchronous", "NORMAL")?;
     Ok(connection)
+}
+
+/// Folding the log into the file waits for the disk, which would be a quarter of a hook process's time.
+/// So a short log is left for the next process to add to.
+pub(super) fn before_closing(connection: &Connection, home: &Path) {
+    if home.join(format!("{NAME}-wal")).metadata().is_ok_and(|log| log.len() < SHORT_LOG_BYTES) {
+        let _ = connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true);
+    }
 }
 
 fn format(connection: &Connection, path: &Path) -> Result<usize, Trouble> {

@@ -3,6 +3,9 @@
 //! A row lists every option that takes a value or touches a file. Any other option is taken for a
 //! plain flag, unless the row has a [`Role::Flag`] list: then it is not followed.
 
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
 use super::options::Role::{self, *};
 
 pub(super) struct Program {
@@ -192,8 +195,13 @@ const TABLE: &[Row] = &[
 ];
 
 pub(super) fn find(name: &str) -> Option<Program> {
-    let (_, operands, options) = TABLE
-        .iter()
-        .find(|(names, ..)| names.split_ascii_whitespace().any(|known| known == name))?;
+    static ROWS: LazyLock<HashMap<&str, usize>> = LazyLock::new(|| {
+        let rows = TABLE.iter().enumerate().rev();
+        rows.flat_map(|(row, (names, ..))| {
+            names.split_ascii_whitespace().map(move |name| (name, row))
+        })
+        .collect()
+    });
+    let (_, operands, options) = &TABLE[*ROWS.get(name)?];
     Some(Program { operands: *operands, options })
 }
