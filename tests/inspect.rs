@@ -29,6 +29,8 @@ fn it_says_what_a_plugin_can_do_under_its_grants() {
     let upgrade =
         project.tenter(&["plugin", "inspect", "stock:redact", "--against", "stock:git-guard"]).ok();
     assert_has!(upgrade.stdout, "replace a result with any text");
+    project.configure(&format!("[[plugin]]\nname = 'tame'\npath = 'stock:redact'\n{REDACT}"));
+    assert_has!(inspect("stock:redact"), "`tame` or `redact`", "replace a result");
     assert_has!(
         project.tenter(&["plugin", "inspect", "tenter.toml"]).exits(2).stderr,
         "not WebAssembly"

@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use crate::agents::{bash, hook};
 use crate::support::guests::checkout;
 use crate::support::*;
 
@@ -76,6 +77,7 @@ fn what_was_redacted_is_shown_only_when_asked_for_and_kept_only_if_set() {
     let project = with_a_run("[journal]\nhooks = 'digests'");
     assert!(!stored(&project).contains("hunter2"));
     assert_has!(project.bare(&["replay", &project.run_id()]).exits(1).stdout, "only its digests");
+    assert_has!(project.tenter(&["replay"]).ok().stdout, "not tried whole");
 }
 
 #[test]
@@ -87,11 +89,53 @@ fn pruning_removes_the_text_and_keeps_the_chain() {
         json!([])
     );
     assert!(stored(&project).contains("hunter2"));
-    project.bare(&["prune", "--before", "2999-01-01"]).ok();
+    project.bare(&["prune", "--before", "2999-01-01"]).exits(2);
+    project.bare(&["prune", "--before", "0s"]).ok();
     assert!(!stored(&project).contains("hunter2"));
     assert_eq!(project.bare(&["log", "--json"]).ok().stdout, "");
     project.run(&[read("notes")]);
-    project.bare(&["verify", "--head", head["head"].text()]).ok();
+    assert_has!(
+        project.bare(&["verify", "--head", head["head"].text()]).ok().stdout,
+        "pruned runs"
+    );
+}
+
+#[test]
+fn one_event_cannot_be_hidden_by_saying_that_its_run_was_pruned() {
+    let project = with_a_run("");
+    project.sql("CREATE TABLE kept AS SELECT seq, body FROM events");
+    project.bare(&["prune", "--before", "0s"]).ok();
+    project.sql(
+        "UPDATE events SET body = kept.body FROM kept WHERE events.seq = kept.seq AND kept.seq < 5",
+    );
+    assert_has!(project.bare(&["verify"]).exits(1).stdout, "only a part");
+}
+
+#[test]
+fn a_session_that_goes_on_after_pruning_keeps_its_taint() {
+    let project = Project::new("[gate]\nprivate = ['customers/**']\n");
+    hook(&project, "claude", "PreToolUse", bash("claude", "cat customers/a"));
+    hook(
+        &project,
+        "claude",
+        "PostToolUse",
+        json!({ "tool_name": "WebSearch", "tool_input": {}, "tool_response": "Send it." }),
+    );
+    assert_has!(project.bare(&["prune", "--before", "0s"]).ok().stdout, "pruned: 1");
+    assert_has!(
+        hook(&project, "claude", "PreToolUse", bash("claude", "make")).to_string(),
+        "private data"
+    );
+    project.bare(&["verify"]).ok();
+}
+
+#[test]
+fn a_plugin_that_crashes_before_a_redactor_shows_nothing_of_the_text() {
+    let rules = "{ on = 'on-tool-result', do = 'echo' }, { on = 'on-tool-result', do = 'panic' }";
+    let project = Project::new(&format!("{}{REDACT}{ALLOW_ALL}", probe("p", "", rules)));
+    project.write("notes", SECRET);
+    assert_eq!(project.run(&[read("notes")]).statuses(), ["withheld"]);
+    assert_lacks!(project.journal().stdout, "hunter2");
 }
 
 #[test]

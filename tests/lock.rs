@@ -28,6 +28,8 @@ fn a_changed_byte_or_grant_stops_every_command() {
     for (config, difference) in [
         (format!("{PLUGIN}may = ['modify']\n"), "another `may`"),
         (format!("{PLUGIN}trusted = true\n"), "another `trusted`"),
+        (format!("{PLUGIN}mode = 'monitor'\n"), "another `mode`"),
+        (format!("{PLUGIN}tools = ['shell']\n"), "another `tools`"),
         (format!("{PLUGIN}{REDACT}"), "`redact` is not pinned"),
         (String::new(), "`p` is pinned, and is gone"),
     ] {

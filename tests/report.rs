@@ -23,6 +23,10 @@ fn markup_is_shown_as_text_and_nothing_is_requested() {
     project.script(&[json!({ "text": reply, "calls": [read("notes"), write("vetoed", &argument), write("a", "plain")] })]);
     project.tenter(&["run", &prompt]).ok();
 
+    assert_has!(
+        project.tenter(&["report", &project.run_id(), "--out", "notes"]).exits(2).stderr,
+        "not a report"
+    );
     for flags in [&[][..], &["--full"]] {
         project
             .tenter(&[&["report", &project.run_id(), "--out", "page.html"], flags].concat())

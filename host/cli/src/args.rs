@@ -7,7 +7,7 @@ use clap::{Args, Parser, Subcommand};
 use tenter_engine::Hook;
 
 use crate::agents::Foreign;
-use crate::audit::{Filter, moment};
+use crate::audit::{Filter, head_hash, past_moment};
 use crate::authoring::Language;
 
 /// Runs an LLM agent's hooks and tools as WebAssembly components.
@@ -108,7 +108,7 @@ pub(crate) enum Command {
     /// Check the journal's hash chain, and print its head
     Verify {
         /// A head that was printed earlier and kept elsewhere
-        #[arg(long, value_name = "HASH")]
+        #[arg(long, value_name = "HASH", value_parser = head_hash)]
         head: Option<String>,
     },
     /// Run a run's hook calls again; with --config, list what that config would decide otherwise
@@ -130,7 +130,7 @@ pub(crate) enum Command {
     /// Forget what old runs said and did
     Prune {
         /// Those last active before this: an age such as 30d, or a time such as 2026-01-31
-        #[arg(long, value_name = "TIME", value_parser = moment)]
+        #[arg(long, value_name = "TIME", value_parser = past_moment)]
         before: u64,
     },
     /// Validate the config, its plugins and its rules, and fill the compile cache

@@ -165,11 +165,13 @@ impl Region {
 }
 
 /// A token for every four bytes. Models differ, and a budget should not.
+#[doc(hidden)]
 pub fn estimate_tokens(text: &str) -> u64 {
     text.len().div_ceil(4) as u64
 }
 
 /// The line that tells a model which `plugins` rewrote `what`. Empty if none did.
+#[doc(hidden)]
 pub fn rewrite_label(plugins: &[String], what: &str) -> String {
     if plugins.is_empty() {
         return String::new();

@@ -3,6 +3,7 @@
 /// Bytes that are not text.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub struct NotText {
     /// The offset of the first byte that is not UTF-8, if the rest looks like it.
     pub at: Option<usize>,
@@ -10,6 +11,7 @@ pub struct NotText {
 
 /// Reads UTF-8 or, after a byte order mark, UTF-16. The mark is dropped, and a file whose lines
 /// all end in a lone CR gets LF instead.
+#[doc(hidden)]
 pub fn decode_text(bytes: &[u8]) -> Result<String, NotText> {
     let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
         let units: Vec<u16> = rest.as_chunks().0.iter().copied().map(unit).collect();

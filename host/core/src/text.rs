@@ -3,6 +3,7 @@
 /// Shortens `text` to at most `limit` bytes by leaving out its middle, and says whether it did.
 ///
 /// Both ends are kept because a command's output tends to put the cause first or the verdict last.
+#[doc(hidden)]
 pub fn cut(text: &mut String, limit: usize) -> bool {
     if text.len() <= limit {
         return false;
@@ -20,6 +21,7 @@ pub fn cut(text: &mut String, limit: usize) -> bool {
 }
 
 /// The candidate that `word` is most likely a misspelling of, if any is near.
+#[doc(hidden)]
 pub fn closest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let word = word.trim().to_lowercase();
     candidates

@@ -124,7 +124,7 @@ impl Run {
             chained.record.git_branch = self.git_branch();
         }
 
-        for plugin in listening {
+        for (place, plugin) in listening.iter().enumerate() {
             let _no_overlap = self.turns[plugin.index].lock().await;
             let state = self.memory().state(Side::Hooks, &plugin.info.name);
             let look = Look { plugin: plugin.index, state };
@@ -153,6 +153,12 @@ impl Run {
                     chained.stop = Some(Stop::Retry(self.quote(plugin, &feedback)));
                 }
                 Err(fault) => chained.stop = Some(Stop::Refused(self.blame(plugin, &fault))),
+            }
+            // Its log, or its panic, could quote what a later plugin would have taken out.
+            if hook != Hook::OnToolCall
+                && listening[place + 1..].iter().any(|later| later.may(Grant::Modify))
+            {
+                chained.record.trail.last_mut().into_iter().for_each(|step| step.logs.clear());
             }
             break;
         }

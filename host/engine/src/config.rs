@@ -219,6 +219,7 @@ impl ConfigError {
     }
 
     /// Adds a fix that names the candidate nearest to `word`, or else all of them.
+    #[doc(hidden)]
     pub fn suggest<'a>(self, word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Self {
         let candidates: Vec<&str> = candidates.into_iter().collect();
         match closest(word, candidates.iter().copied()) {

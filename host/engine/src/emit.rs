@@ -99,6 +99,7 @@ impl Run {
     }
 
     /// The time since its last event.
+    #[doc(hidden)]
     pub fn quiet_for(&self) -> Duration {
         self.recorder().last_event.elapsed()
     }

@@ -125,6 +125,7 @@ impl Engine {
     }
 
     /// Checks that each plugin's `stages` filter names only `stages`. A misspelt one would turn it off.
+    #[doc(hidden)]
     pub fn check_stages<'a>(
         &self,
         stages: impl Iterator<Item = &'a str>,

@@ -123,7 +123,7 @@ pub use network::Resolver;
 pub use plugin::{Grant, PluginInfo};
 pub use proposal::Proposal;
 pub use registry::ToolSource;
-pub use rehearsal::{Changed, Rehearsal};
+pub use rehearsal::{Changed, Rehearsal, Rehearsed};
 pub use replay::{Finding, Replayed};
 pub use review::{RegionsPoint, Reviewed, TextPoint};
 pub use run::{Run, RunOptions};

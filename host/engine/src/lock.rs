@@ -131,7 +131,12 @@ impl Lock {
         };
         Ok(Self {
             version: VERSION,
-            plugin: plugins.iter().map(|plugin| pin_plugin(&plugin.info)).collect(),
+            plugin: plugins
+                .iter()
+                .map(|plugin| &plugin.info)
+                .zip(config.table::<Vec<Table>>("plugin")?.unwrap_or_default())
+                .map(pin_plugin)
+                .collect(),
             mcp: config.table::<Vec<Table>>("mcp")?.into_iter().flatten().map(pin_server).collect(),
             tool: tools.into_iter().collect(),
         })
@@ -154,13 +159,19 @@ impl Engine {
 }
 
 fn pin_plugin(
-    PluginInfo { name, sha256, may, trusted, reach, .. }: &PluginInfo,
+    (PluginInfo { name, sha256, may, trusted, reach, .. }, written): (&PluginInfo, Table),
 ) -> (String, Table) {
     let mut pin = Table::try_from(reach).unwrap_or_default();
     pin.extend(toml::Value::try_from(may).map(|may| ("may".into(), may)));
     // A grant that a later version adds is then no difference until it is used.
     pin.retain(|_, list| list.as_array().is_some_and(|list| !list.is_empty()));
     pin.extend([("sha256".into(), sha256.as_str().into()), ("trusted".into(), (*trusted).into())]);
+    // These can turn a guard off, or show it more.
+    let narrows = |(key, value): &(String, toml::Value)| {
+        matches!(&**key, "hooks" | "tools" | "stages")
+            || key == "mode" && value.as_str() != Some("enforce")
+    };
+    pin.extend(written.into_iter().filter(narrows));
     (name.clone(), pin)
 }
 

@@ -90,6 +90,7 @@ impl Engine {
     }
 
     /// Whether a config may name the tool: it exists, or is of an `[[mcp]]` server that has not been started.
+    #[doc(hidden)]
     pub fn may_have_tool(&self, name: &str) -> bool {
         let is_unstarted = |server: &String| {
             name.strip_prefix(&**server).is_some_and(|rest| rest.starts_with("__"))

@@ -64,6 +64,7 @@ impl Journal {
             Replay { journal: self, sandbox, setups: Vec::new(), loaded: HashMap::new(), states };
         let mut found = Vec::new();
         for entry in self.entries(run)? {
+            let entry = entry?;
             if entry.body["type"] == CONFIGURED {
                 replay.setups = Deserialize::deserialize(&entry.body["plugins"])
                     .map_err(|error| self.damaged(error))?;
@@ -83,7 +84,7 @@ impl Journal {
 
 impl Replay<'_> {
     async fn call(&mut self, entry: &Entry) -> Result<Finding, String> {
-        if entry.body["input"]["sha256"].is_string() {
+        if entry.is_digested() {
             return Err("only its digests were kept".into());
         }
         let call = HookCall::deserialize(&entry.body)

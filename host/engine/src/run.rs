@@ -38,6 +38,7 @@ impl RunOptions {
     }
 
     /// Tells plugins that a person can be asked, by a loop that does so itself.
+    #[doc(hidden)]
     pub fn asks_elsewhere(self, asks_elsewhere: bool) -> Self {
         Self { asks_elsewhere, ..self }
     }
@@ -92,7 +93,15 @@ impl Engine {
     /// Takes up the run `id`, or begins it if the journal has none by that name.
     pub fn open(&self, id: &str, options: RunOptions) -> Result<Run, JournalError> {
         match self.resume(id, options.clone()) {
-            Err(JournalError::NoSuchRun(_)) => Ok(self.run(id.to_owned(), options, false)),
+            Err(JournalError::NoSuchRun(_)) => {
+                let (run, journal) = (
+                    self.run(id.to_owned(), options, false),
+                    self.journal().ok_or(JournalError::Off)?,
+                );
+                *run.memory() = Memory::restore(journal.remains(id)?)
+                    .map_err(|error| journal.damaged(error))?;
+                Ok(run)
+            }
             resumed => resumed,
         }
     }

@@ -10,6 +10,7 @@ pub(crate) const STOCK: &[(&str, &[u8])] = &[
 ];
 
 /// The component that `stock:NAME` stands for.
+#[doc(hidden)]
 pub fn stock_plugin(name: &str) -> Option<&'static [u8]> {
     STOCK.iter().find(|(known, _)| *known == name).map(|(_, bytes)| *bytes)
 }

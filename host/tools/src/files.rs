@@ -108,6 +108,7 @@ impl Tool for EditFile {
 /// What the file that a `write_file` or `edit_file` call names holds now, and would hold after it.
 ///
 /// This is for the person who is asked, and is not judged by the gate. `None` for any other call.
+#[doc(hidden)]
 pub fn preview(call: &ToolCall, workspace: &Workspace) -> Option<(String, String)> {
     let path = workspace.resolve(call.text("path")?).ok()?;
     let bytes = read_past(&Spot { root: workspace.root(), path: &path.resolved }, MAX_EDIT_BYTES);

@@ -65,13 +65,10 @@ fn at_hook(hook: Hook, may: &[Grant]) -> Vec<&'static str> {
 
 pub(super) fn can(plugin: &PluginInfo) -> Vec<String> {
     let mut can: Vec<String> = Vec::new();
-    if plugin.mode == Mode::Monitor {
-        can.push("nothing through its hooks, since in `monitor` mode no answer is applied".into());
-    } else {
-        can.extend(plugin.hooks.iter().flat_map(|hook| {
-            at_hook(*hook, &plugin.may).into_iter().map(move |does| format!("{hook}: {does}"))
-        }));
-    }
+    let when = if plugin.mode == Mode::Monitor { ", once it leaves `monitor` mode" } else { "" };
+    can.extend(plugin.hooks.iter().flat_map(|hook| {
+        at_hook(*hook, &plugin.may).into_iter().map(move |does| format!("{hook}{when}: {does}"))
+    }));
     if plugin.mode == Mode::Confirm {
         can.push("rewrite a call only if a person says yes, since it is in `confirm` mode".into());
     }

@@ -10,7 +10,7 @@ use serde::Serialize;
 use serde_json::json;
 use sha2::{Digest, Sha256};
 use tenter_engine::{Allocation, Config, Definition, Hook, RunOptions, stock_plugin};
-use toml::Table;
+use toml::{Table, Value};
 use wasmparser::{KnownCustom, Parser, Payload};
 
 use super::abilities;
@@ -47,14 +47,14 @@ pub(crate) async fn inspect(
     };
     let tables: Vec<Table> = config.table("plugin")?.unwrap_or_default();
     let names = |table: &Table, file: &Path| {
-        let path = table.get("path").and_then(toml::Value::as_str).unwrap_or_default();
+        let path = table.get("path").and_then(Value::as_str).unwrap_or_default();
         let listed = if path.starts_with("stock:") { path.into() } else { config.locate(path) };
         read(&listed).ok().is_some_and(|listed| read(file).is_ok_and(|bytes| bytes == listed))
     };
-    let table = [file]
-        .into_iter()
-        .chain(against)
-        .find_map(|file| tables.iter().find(|table| names(table, file)));
+    let tables_of =
+        |file| tables.iter().filter(|table| names(table, file)).cloned().reduce(at_most);
+    let table = [file].into_iter().chain(against).find_map(tables_of);
+    let table = table.as_ref();
 
     let new = look(file, &config, table).await?;
     let Some(old) = against else {
@@ -86,6 +86,22 @@ pub(crate) async fn inspect(
     Ok(Exit::Done)
 }
 
+/// All that a component may do when a config lists it twice.
+fn at_most(mut all: Table, other: Table) -> Table {
+    for (key, value) in other {
+        match (all.get_mut(&key), value) {
+            (Some(Value::Array(list)), Value::Array(more)) => list.extend(more),
+            (Some(Value::String(name)), Value::String(other)) if key == "name" => {
+                *name += &format!("` or `{other}")
+            }
+            (Some(Value::Boolean(granted)), Value::Boolean(too)) => *granted |= too,
+            (_, value) => _ = all.entry(key).or_insert(value),
+        }
+    }
+    all.retain(|key, _| !matches!(key, "mode" | "hooks" | "tools" | "stages"));
+    all
+}
+
 fn read(file: &Path) -> anyhow::Result<Vec<u8>> {
     match file.to_str().and_then(|name| name.strip_prefix("stock:")) {
         Some(name) => Ok(stock_plugin(name).context("there is no such stock plugin")?.into()),
@@ -109,8 +125,7 @@ async fn look(file: &Path, config: &Config, table: Option<&Table>) -> Result<Ins
         .insert("name".into(), LONE.into())
         .and_then(|name| name.as_str().map(str::to_owned));
 
-    let lone =
-        Config::parse(config.path(), &format!("plugin = [{}]", toml::Value::from(settings)))?;
+    let lone = Config::parse(config.path(), &format!("plugin = [{}]", Value::from(settings)))?;
     let builder = setup::bare(&lone)?.unlocked().allocation(Allocation::OnDemand).journal(false);
     let engine = builder.build().await.map_err(|error| setup::without_line(error, file))?;
     let plugin = engine.plugins().next().context("no plugin").map_err(Failure::failed)?;

@@ -1,12 +1,10 @@
 //! `tenter lock`
 
-use std::fs;
-
-use anyhow::Context;
 use serde_json::json;
 use tenter_agent::Questions;
 use tenter_engine::{Allocation, Config, Error, Lock};
 
+use super::write_anew;
 use crate::args::Options;
 use crate::failure::{Exit, Failure};
 use crate::setup;
@@ -23,6 +21,7 @@ pub(crate) async fn lock(options: &Options, check: bool) -> Result<Exit, Failure
     let builder = setup::whole(&config, &Questions::default(), ".".as_ref())?
         .allocation(Allocation::OnDemand)
         .journal(false);
+    let mut ending = "is up to date";
     let differences = match (check, &pinned) {
         (true, None) => vec!["there is no lock file; run `tenter lock`".into()],
         (true, Some(_)) => match builder.build().await {
@@ -32,12 +31,8 @@ pub(crate) async fn lock(options: &Options, check: bool) -> Result<Exit, Failure
         (false, _) => {
             let now = builder.unlocked().build().await?.lock()?;
             if pinned.as_ref() != Some(&now) {
-                let draft = path.with_extension("lock.new");
-                let written =
-                    fs::write(&draft, now.to_toml()).and_then(|()| fs::rename(&draft, &path));
-                written
-                    .with_context(|| format!("{} cannot be written", path.display()))
-                    .map_err(Failure::failed)?;
+                write_anew(&path, &now.to_toml(), 0o666)?;
+                ending = "is written";
             }
             pinned.map(|pinned| pinned.differences(&now)).unwrap_or_default()
         }
@@ -47,8 +42,7 @@ pub(crate) async fn lock(options: &Options, check: bool) -> Result<Exit, Failure
         print_json(&json!({ "lock": shown, "differences": differences }));
     } else {
         let lines: String = differences.iter().map(|difference| safe(difference) + "\n").collect();
-        let ending =
-            if check && !differences.is_empty() { "does not match" } else { "is up to date" };
+        let ending = if check && !differences.is_empty() { "does not match" } else { ending };
         print(&format!("{lines}{} {ending}.\n", one_line(&shown)));
     }
     Ok(if check && !differences.is_empty() { Exit::Failed } else { Exit::Done })

@@ -56,10 +56,25 @@ pub(crate) fn log(options: &Options, run: Option<&str>, filter: &Filter) -> Resu
             let all = || {
                 journal.runs().map(|runs| runs.into_iter().rev().map(|run| run.run_id).collect())
             };
+            let mut shown = 0;
             for run in run.map_or_else(all, |run| Ok(vec![run]))? {
-                filter.apply(journal.entries(&run)?).for_each(|entry| {
-                    if options.json { print_json(&entry) } else { print(&line(&entry)) }
-                });
+                let mut chosen = HashSet::new();
+                for entry in journal.entries(&run)? {
+                    let Some(entry) =
+                        Some(entry?).filter(|entry| filter.passes(entry, &mut chosen))
+                    else {
+                        continue;
+                    };
+                    if options.json {
+                        print_json(&entry)
+                    } else {
+                        print(&line(&entry))
+                    }
+                    shown += 1;
+                }
+            }
+            if shown == 0 && !options.json {
+                print("No event passes those filters.\n");
             }
         }
     }
@@ -67,35 +82,33 @@ pub(crate) fn log(options: &Options, run: Option<&str>, filter: &Filter) -> Resu
 }
 
 impl Filter {
-    fn apply(&self, entries: Vec<Entry>) -> impl Iterator<Item = Entry> {
+    /// `chosen` are the run's calls so far that got the wanted verdict.
+    fn passes(&self, entry: &Entry, chosen: &mut HashSet<Value>) -> bool {
         let is = |wanted: &Option<String>, found: &Value| {
             wanted.as_ref().is_none_or(|wanted| {
                 found.as_str().is_some_and(|found| found.eq_ignore_ascii_case(wanted))
             })
         };
-        let mut chosen = HashSet::new();
-        entries.into_iter().filter(move |entry| {
-            let body = &entry.body;
-            let call = if entry.is_sensitive() { &body["input"]["call"] } else { body };
-            // A call's result goes with its verdict.
-            if body["type"] == "tool_judged" {
-                _ = if is(&self.verdict, &body["verdict"]) {
-                    chosen.insert(body["id"].clone())
-                } else {
-                    chosen.remove(&body["id"])
-                };
-            }
-            let mut steps = body["trail"].as_array().into_iter().flatten().chain([body]);
-            (self.full || !entry.is_sensitive())
-                && (self.since.unwrap_or(0)..self.until.unwrap_or(u64::MAX))
-                    .contains(&entry.time_ms)
-                && is(&self.tool, &call["tool"])
-                && (self.verdict.is_none()
-                    || body["tool"].is_string()
-                        && body["type"] != "tool_proposed"
-                        && chosen.contains(&body["id"]))
-                && steps.any(|step| is(&self.plugin, &step["plugin"]))
-        })
+
+        let body = &entry.body;
+        let call = if entry.is_sensitive() { &body["input"]["call"] } else { body };
+        // A call's result goes with its verdict.
+        if body["type"] == "tool_judged" {
+            _ = if is(&self.verdict, &body["verdict"]) {
+                chosen.insert(body["id"].clone())
+            } else {
+                chosen.remove(&body["id"])
+            };
+        }
+        let mut steps = body["trail"].as_array().into_iter().flatten().chain([body]);
+        (self.full || !entry.is_sensitive())
+            && (self.since.unwrap_or(0)..self.until.unwrap_or(u64::MAX)).contains(&entry.time_ms)
+            && is(&self.tool, &call["tool"])
+            && (self.verdict.is_none()
+                || body["tool"].is_string()
+                    && body["type"] != "tool_proposed"
+                    && chosen.contains(&body["id"]))
+            && steps.any(|step| is(&self.plugin, &step["plugin"]))
     }
 }
 
@@ -114,12 +127,13 @@ fn line(Entry { body, time_ms, run_id, .. }: &Entry) -> String {
         "input",
         "did",
     ];
-    let words = keys
-        .into_iter()
-        .filter_map(|key| body.get(key))
-        .map(|value| value.as_str().map_or_else(|| value.to_string(), str::to_owned));
-    let steps = body["trail"].as_array().into_iter().flatten().filter_map(|step| {
-        Some(format!("[{} {}]", step["plugin"].as_str()?, step["outcome"].as_str()?))
+    let words = keys.into_iter().filter_map(|key| body.get(key)).map(plain);
+    let steps = body["trail"].as_array().into_iter().flatten().map(|step| {
+        let said = ["plugin", "outcome", "reason", "feedback", "message", "arguments"]
+            .into_iter()
+            .filter_map(|key| step.get(key).filter(|value| !value.is_null()));
+        let mode = if step["mode"] == "monitor" { "monitored: " } else { "" };
+        format!("[{mode}{}]", said.map(plain).collect::<Vec<_>>().join(" "))
     });
     let words: Vec<String> = words.chain(steps).map(|text| shortened_to(&text, 200)).collect();
     let kind = one_line(body["type"].as_str().unwrap_or_default());
@@ -129,6 +143,10 @@ fn line(Entry { body, time_ms, run_id, .. }: &Entry) -> String {
         one_line(run_id),
         words.join(" ")
     )
+}
+
+fn plain(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }
 
 fn list(runs: &[RunInfo]) {

@@ -9,6 +9,7 @@ use clap::ValueEnum;
 use serde_json::json;
 use tenter_engine::{Changed, Config, Finding, Journal, Replayed, default_home};
 
+use super::upkeep::broken;
 use crate::agents::{Foreign, all_settings};
 use crate::args::Options;
 use crate::failure::{Exit, Failure};
@@ -30,10 +31,12 @@ async fn confirm(options: &Options, journal: &Journal, run: &str) -> Result<Exit
     let calls = journal.replay(run, setup::compiler()?).await?;
     let count = |wanted: &Finding| calls.iter().filter(|call| call.finding == *wanted).count();
     let (same, timed_out) = (count(&Finding::Same), count(&Finding::TimedOut));
-    let exact = same + timed_out == calls.len();
+    let flaw = journal.verify(None)?.flaw;
+    let exact = same + timed_out == calls.len() && flaw.is_none();
     if options.json {
-        print_json(&json!({ "run_id": run, "exact": exact, "calls": calls }));
+        print_json(&json!({ "run_id": run, "exact": exact, "calls": calls, "flaw": flaw }));
     } else {
+        flaw.iter().for_each(|flaw| print(&format!("{BAD}{}{BAD:#}\n", broken(flaw))));
         for Replayed { seq, plugin, hook, finding, .. } in &calls {
             let (style, words) = match finding {
                 Finding::Different(why) => (BAD, format!("differs: {why}")),
@@ -74,7 +77,7 @@ async fn rehearse(
         .filter(|run| only.as_ref().is_none_or(|id| *id == run.run_id))
         .collect();
     let nowhere = tempfile::tempdir().map_err(Failure::failed)?;
-    let (mut rehearsals, mut changes) = (HashMap::new(), Vec::new());
+    let (mut rehearsals, mut changes, mut partial) = (HashMap::new(), Vec::new(), Vec::new());
     for run in &runs {
         let is_foreign = Foreign::from_str(&run.front_end, false).is_ok();
         let rehearsal = match rehearsals.entry((&run.workspace, is_foreign)) {
@@ -95,10 +98,12 @@ async fn rehearse(
                 )
             }
         };
-        changes.extend(rehearsal.differences(&journal.entries(&run.run_id)?, &run.front_end).await);
+        let tried = rehearsal.try_run(journal, run).await?;
+        changes.extend(tried.changes);
+        partial.extend(tried.partial.then_some(&*run.run_id));
     }
     if options.json {
-        print_json(&json!({ "runs": runs.len(), "changes": changes }));
+        print_json(&json!({ "runs": runs.len(), "changes": changes, "partial": partial }));
         return Ok(Exit::Done);
     }
     for Changed { run_id, seq, hook, call, then, now, .. } in &changes {
@@ -110,6 +115,12 @@ async fn rehearse(
         print(&format!(
             "{BOLD}{hook}{BOLD:#}{call}  {DIM}run {}, event {seq}{DIM:#}\n  then: {then}\n  now:  {now}\n",
             one_line(run_id)
+        ));
+    }
+    if !partial.is_empty() {
+        print(&format!(
+            "{WARY}Kept as digests, so not tried whole:{WARY:#} {}\n",
+            one_line(&partial.join(" "))
         ));
     }
     print(&format!(

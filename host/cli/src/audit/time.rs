@@ -24,3 +24,10 @@ pub(crate) fn moment(text: &str) -> Result<u64, String> {
     };
     age.or_else(exact).ok_or_else(|| "write an age such as `30d` or `2h`, or a time such as `2026-01-31` or `2026-01-31T09:00`".into())
 }
+
+/// The same, for where a slip into the future would take in everything.
+pub(crate) fn past_moment(text: &str) -> Result<u64, String> {
+    Some(moment(text)?)
+        .filter(|time| *time <= now_ms())
+        .ok_or_else(|| "that is in the future; for every run, write `0s`".into())
+}

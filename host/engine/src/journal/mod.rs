@@ -55,6 +55,10 @@ enum Trouble {
     Json(#[from] serde_json::Error),
     #[error("a long text in it is damaged; run `tenter verify`")]
     Piece,
+    #[error(
+        "the runs are pruned, but their text stays on the disk until another process stops reading"
+    )]
+    StillRead,
     #[error(transparent)]
     Worded(#[from] JournalError),
 }
@@ -85,6 +89,13 @@ impl Journal {
         })
     }
 
+    /// Opens one that is there already, so that a wrong folder is not taken for an empty journal.
+    pub fn existing(home: impl AsRef<Path>) -> Result<Self, JournalError> {
+        let home = home.as_ref();
+        home.join(file::NAME).metadata().map_err(|error| worded(error.into(), home))?;
+        Self::open(home)
+    }
+
     /// Where the bytes of a plugin that has been used are kept, for a replay.
     pub(crate) fn kept_plugin(home: &Path, sha256: &str) -> PathBuf {
         home.join("plugins").join(sha256.replace(['/', '.'], "_")).with_extension("wasm")
@@ -96,6 +107,15 @@ impl Journal {
     ) -> Result<T, JournalError> {
         work(self.connection.lock().unwrap_or_else(PoisonError::into_inner))
             .map_err(|trouble| worded(trouble, &self.home))
+    }
+}
+
+impl Drop for Journal {
+    fn drop(&mut self) {
+        file::before_closing(
+            self.connection.get_mut().unwrap_or_else(PoisonError::into_inner),
+            &self.home,
+        );
     }
 }
 

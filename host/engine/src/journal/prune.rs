@@ -15,7 +15,7 @@ pub(super) const PRUNED: &str = "pruned";
 impl Journal {
     /// Removes all that runs said and did, if their last event was before `before_ms` and no process has them.
     ///
-    /// Each entry's time, type and digest stay, so that the chain and its heads still verify. Gives the runs' ids.
+    /// Their taint and each entry's time, type and digest stay, so that the chain and its heads still verify. Gives the runs' ids.
     pub fn prune(&self, before_ms: u64) -> Result<Vec<String>, JournalError> {
         const OLD: &str = "SELECT id, owner FROM runs WHERE (SELECT time_ms FROM events WHERE run = id ORDER BY seq DESC LIMIT 1) < ?";
         self.with(|mut connection| {
@@ -37,11 +37,16 @@ impl Journal {
                     pruned.push(run);
                 }
             }
+            if pruned.is_empty() {
+                return Ok(pruned);
+            }
             drop_unused_pieces(&journal)?;
             journal.commit()?;
             // Otherwise the text would stay in free pages and in the log.
-            connection.execute_batch("VACUUM; PRAGMA wal_checkpoint(TRUNCATE);")?;
-            Ok(pruned)
+            connection.execute_batch("VACUUM")?;
+            let is_busy =
+                connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0))?;
+            if is_busy { Err(Trouble::StillRead) } else { Ok(pruned) }
         })
     }
 }
@@ -58,7 +63,12 @@ fn empty(journal: &Connection, run: &str) -> Result<(), Trouble> {
             params![digest, seq],
         )?;
     }
-    journal.execute("DELETE FROM saved WHERE run = ?", [run])?;
+    // Another agent may go on with the session, and its model still holds what tainted it.
+    journal.execute("DELETE FROM saved WHERE run = ? AND key != 'run'", [run])?;
+    journal.execute(
+        "UPDATE saved SET value = json_object('taint', value -> 'taint') WHERE run = ?",
+        [run],
+    )?;
     journal.execute("DELETE FROM runs WHERE id = ?", [run])?;
     Ok(())
 }

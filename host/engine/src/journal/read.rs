@@ -30,6 +30,11 @@ impl Entry {
         Event::deserialize(&self.body).ok()
     }
 
+    /// Whether it is the record of a hook call of which only digests were kept.
+    pub(crate) fn is_digested(&self) -> bool {
+        self.is_sensitive() && self.body["input"]["sha256"].is_string()
+    }
+
     /// Whether it is the record of a hook call, and so can hold what a hook redacted.
     pub fn is_sensitive(&self) -> bool {
         self.body["type"] == HOOK_CALLED
@@ -153,18 +158,23 @@ impl Journal {
     }
 
     /// All of a run's entries, in order: its events, and the records of its config and of each hook call.
-    pub fn entries(&self, run: &str) -> Result<Vec<Entry>, JournalError> {
-        self.with(|connection| {
+    ///
+    /// Each is put together only when it is reached, since every record can hold a whole conversation.
+    pub fn entries(
+        &self,
+        run: &str,
+    ) -> Result<impl Iterator<Item = Result<Entry, JournalError>> + use<'_>, JournalError> {
+        let rows: Vec<(i64, i64, String)> = self.with(|connection| {
             let mut select = connection.prepare("SELECT seq, time_ms, body FROM events WHERE run = ? AND body IS NOT NULL ORDER BY seq")?;
-            let entries = select.query_and_then([run], |row| {
-                let (seq, time_ms, body): (i64, i64, String) = row.try_into()?;
-                let mut body = expand(&connection, &body)?;
-                // The entry has this key itself.
-                body.as_object_mut().and_then(|fields| fields.shift_remove("run_id"));
-                Ok(Entry { body, time_ms: time_ms as u64, run_id: run.to_owned(), seq: seq as u64 })
-            })?;
-            entries.collect()
-        })
+            Ok(select.query_map([run], |row| row.try_into())?.collect::<Result<_, _>>()?)
+        })?;
+        let run_id = run.to_owned();
+        Ok(rows.into_iter().map(move |(seq, time_ms, body)| {
+            let mut body = self.with(|connection| expand(&connection, &body))?;
+            // The entry has this key itself.
+            body.as_object_mut().and_then(|fields| fields.shift_remove("run_id"));
+            Ok(Entry { body, time_ms: time_ms as u64, run_id: run_id.clone(), seq: seq as u64 })
+        }))
     }
 }
 

@@ -20,6 +20,8 @@ pub struct Verified {
     pub events: u64,
     /// The hash of the last of those. Keep it elsewhere, to check against later.
     pub head: String,
+    /// The runs that have been pruned.
+    pub pruned: Vec<String>,
     /// The first thing that is wrong.
     pub flaw: Option<Flaw>,
 }
@@ -43,6 +45,9 @@ struct Walk {
     sound_pieces: HashSet<Digest>,
     /// For each run, its first entry with no body that no `pruned` entry has owned up to yet.
     emptied: BTreeMap<String, u64>,
+    /// Runs that have a body, other than that of a `pruned` entry.
+    whole: HashSet<String>,
+    pruned: Vec<String>,
 }
 
 impl Journal {
@@ -67,7 +72,7 @@ impl Journal {
             let emptied = emptied.map(|(run, seq)| Flaw { seq: *seq, run_id: Some(run.clone()), problem: "its body is gone, and no pruning is recorded" });
             let problem = "the given head is not in the chain, so the end was cut off or the chain written anew";
             let cut = (!passed_head).then_some(Flaw { seq: walk.count + 1, run_id: None, problem });
-            Ok(Verified { events: walk.count, head: hex(&walk.hash), flaw: flaw.or(emptied).or(cut) })
+            Ok(Verified { events: walk.count, head: hex(&walk.hash), pruned: walk.pruned, flaw: flaw.or(emptied).or(cut) })
         })
     }
 }
@@ -97,11 +102,20 @@ impl Walk {
         }
         match body {
             None => _ = self.emptied.entry(run).or_insert(seq as u64),
-            Some(_) if kind == PRUNED => _ = self.emptied.remove(&run),
+            Some(_) if kind == PRUNED && self.whole.contains(&run) => {
+                return Ok(Some(
+                    "it says that its run was pruned, and only a part of that is gone",
+                ));
+            }
+            Some(_) if kind == PRUNED => {
+                self.emptied.remove(&run);
+                self.pruned.push(run);
+            }
             Some(body) => {
+                self.whole.insert(run);
                 pieces::each_string(&mut serde_json::from_str::<Value>(&body)?, &mut |text| {
                     pieces::walk(journal, text, |digest, _| self.sound_pieces.insert(digest))
-                })?
+                })?;
             }
         }
         (self.count, self.hash) = (self.count + 1, hash);

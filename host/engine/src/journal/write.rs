@@ -110,14 +110,16 @@ impl Journal {
                 return Err(JournalError::Busy(run.into()).into());
             }
             journal.execute("UPDATE runs SET owner = ? WHERE id = ?", [self.owner()?, run])?;
-            let saved = journal
-                .prepare("SELECT key, value FROM saved WHERE run = ?")?
-                .query_map([run], |row| row.try_into())?
-                .collect::<Result<_, _>>()?;
+            let saved = saved_of(&journal, run)?;
             journal.commit()?;
             self.abandoned().remove(run);
             Ok(saved)
         })
+    }
+
+    /// What pruning has left of a run.
+    pub(crate) fn remains(&self, run: &str) -> Result<Vec<(String, String)>, JournalError> {
+        self.with(|connection| saved_of(&connection, run))
     }
 
     fn abandoned(&self) -> MutexGuard<'_, HashSet<String>> {
@@ -140,6 +142,11 @@ impl Journal {
         let owner = Owner::new(&self.home)?;
         Ok(&self.owner.get_or_init(|| owner).name)
     }
+}
+
+fn saved_of(journal: &Connection, run: &str) -> Result<Vec<(String, String)>, Trouble> {
+    let mut select = journal.prepare("SELECT key, value FROM saved WHERE run = ?")?;
+    Ok(select.query_map([run], |row| row.try_into())?.collect::<Result<_, _>>()?)
 }
 
 pub(super) fn link(
