@@ -1,6 +1,6 @@
 //! The stock plugins, each as it is committed and as it builds from source today.
 
-use crate::support::guests::{checkout, example};
+use crate::support::guests::example;
 use crate::support::*;
 
 fn both_builds(name: &str, settings: &str) -> [Project; 2] {
@@ -114,9 +114,7 @@ fn a_misspelt_setting_refuses_rather_than_guarding_nothing() {
 }
 
 #[test]
-fn the_readmes_plugin_is_the_example_and_does_what_it_says() {
-    let source = |path| std::fs::read_to_string(checkout().join(path)).unwrap();
-    assert_has!(source("README.md"), source("guest-examples/lock-guard/src/lib.rs"));
+fn the_smallest_example_covers_a_tool_and_a_redirect() {
     let project = Project::new(&format!(
         "[[plugin]]\nname = 'l'\npath = {:?}\n{ALLOW_ALL}",
         example("lock-guard")

@@ -6,6 +6,7 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
+use rhai::packages::{Package, StandardPackage};
 use serde_json::json;
 use tenter_engine::{Effect, Outcome, RunOptions, ToolCall, Verdict, Workspace, shell_effects};
 use tenter_sandbox::{Input, Invocation, Plugin, Scope, State, Subject};
@@ -23,6 +24,8 @@ const PROCESS: &str = "Tenter, hook claude as a process";
 const BARE: &str = "Bare wasmtime, fresh";
 const EXTISM: &str = "Extism, fresh";
 const RHAI: &str = "Rhai, fresh engine";
+const RHAI_RAW: &str = "Rhai, fresh with a shared library";
+const PARSED: &str = "Tenter, the same with a quote and &&";
 const SH: &str = "sh and jq as a process";
 const GREP: &str = "sh and grep as a process";
 const PYTHON_SCRIPT: &str = "Python as a process";
@@ -68,6 +71,16 @@ pub(crate) fn compare(kit: &Kit) -> Result<Vec<Timing>> {
     let judge = |index: usize| {
         Ok(runtime.block_on(run.judge(shell(COMMANDS[index]))).decision().verdict != Verdict::Allow)
     };
+    let lines = COMMANDS.map(|command| format!("git task20 -m 'a b' && {command}"));
+    let parsed = |index: usize| {
+        Ok(runtime.block_on(run.judge(shell(&lines[index]))).decision().verdict != Verdict::Allow)
+    };
+    let library = StandardPackage::new().as_shared_module();
+    let raw_engine = move || {
+        let mut engine = rhai::Engine::new_raw();
+        engine.register_global_module(library.clone());
+        engine
+    };
     let at = |name: &str| kit.folder.join(name);
     let script = |program: &Path, name: &str| {
         let mut command = Command::new(program);
@@ -78,6 +91,7 @@ pub(crate) fn compare(kit: &Kit) -> Result<Vec<Timing>> {
     let ways: Vec<(_, Hook<'_>)> = vec![
         (RUST, sandboxed(kit, &runtime, "rust")?),
         (JUDGE, Box::new(judge)),
+        (PARSED, Box::new(parsed)),
         (JAVASCRIPT, sandboxed(kit, &runtime, "javascript")?),
         (PYTHON, sandboxed(kit, &runtime, "python")?),
         (PROCESS, command_hook(&three)?),
@@ -85,8 +99,9 @@ pub(crate) fn compare(kit: &Kit) -> Result<Vec<Timing>> {
         ("Bare wasmtime, state kept", bare::hook(&at("rust-hook.wasm"), false)?),
         (EXTISM, extism::hook(&kit.folder, true)?),
         ("Extism, state kept", extism::hook(&kit.folder, false)?),
-        (RHAI, rhai(true)?),
-        ("Rhai, engine kept", rhai(false)?),
+        (RHAI, rhai(Some(Box::new(rhai::Engine::new)))?),
+        (RHAI_RAW, rhai(Some(Box::new(raw_engine)))?),
+        ("Rhai, engine kept", rhai(None)?),
         (GREP, script("sh".as_ref(), "hook-unparsed.sh")),
         (SH, script("sh".as_ref(), "hook.sh")),
         (PYTHON_SCRIPT, script(&at("python"), "hook.py")),
@@ -106,6 +121,7 @@ pub(crate) fn compare(kit: &Kit) -> Result<Vec<Timing>> {
         (RUST, BARE),
         (EXTISM, RUST),
         (RHAI, RUST),
+        (RHAI_RAW, RUST),
         (JUDGE, BARE),
         (PYTHON_SCRIPT, PYTHON),
         (NODE_SCRIPT, JAVASCRIPT),
@@ -124,11 +140,11 @@ fn sandboxed<'a>(kit: &Kit, runtime: &'a Runtime, language: &str) -> Result<Hook
 }
 
 /// The script is compiled once either way.
-fn rhai(fresh: bool) -> Result<Hook<'static>> {
+fn rhai(fresh: Option<Box<dyn Fn() -> rhai::Engine>>) -> Result<Hook<'static>> {
     let (kept, inputs) = (rhai::Engine::new(), COMMANDS.map(arguments));
     let script = kept.compile(r#"call_arguments.command.contains("--force")"#)?;
     Ok(Box::new(move |index| {
-        let new = fresh.then(rhai::Engine::new);
+        let new = fresh.as_ref().map(|make| make());
         let (engine, mut scope) = (new.as_ref().unwrap_or(&kept), rhai::Scope::new());
         let parsed = engine.parse_json(&inputs[index], true);
         parsed

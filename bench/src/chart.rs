@@ -2,7 +2,7 @@
 
 use crate::timing::Timing;
 
-const LEFT: f64 = 230.0;
+const LEFT: f64 = 245.0;
 const DECADE: f64 = 85.0;
 const ROW: usize = 24;
 

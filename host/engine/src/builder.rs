@@ -155,7 +155,10 @@ impl Builder {
         let (unstarted, record) =
             (self.unstarted()?, self.config.table("journal")?.unwrap_or_default());
         let mut journal = self.journal.then(|| Journal::open(&home)).transpose()?;
-        journal.iter_mut().for_each(|journal| journal.secrets.clone_from(&self.secrets));
+        if let Some(journal) = &mut journal {
+            (journal.secrets, journal.brief) =
+                (self.secrets.clone(), self.allocation == Allocation::OnDemand);
+        }
 
         let Self { config, resolver, sources, hooks_only, .. } = self;
         let config_entry = Default::default();

@@ -11,27 +11,34 @@ use wasmtime::UpdateDeadline;
 /// A guest that has only just started will most likely end sooner than it could make way.
 const GRACE: Duration = Duration::from_micros(200);
 
-/// It moves back by the time that the guest gives to other tasks. Otherwise a quick hook that
-/// made way for ten thousand of them would time out in the queue.
+/// The times that a guest can make way at no cost to itself. A busy one is past them in as many milliseconds.
+const FREE_YIELDS: u32 = 4;
+
+/// It moves back by the time that the guest at first gives to other tasks. Otherwise a quick hook
+/// that made way for ten thousand of them would time out in the queue.
 #[derive(Clone)]
 pub(crate) struct Deadline {
     pub(crate) started: Instant,
     end: Arc<Mutex<Instant>>,
+    yields: u32,
 }
 
 impl Deadline {
     pub(crate) fn after(limit: Duration) -> Self {
         let started = Instant::now();
-        Self { started, end: Arc::new(Mutex::new(started + limit)) }
+        Self { started, end: Arc::new(Mutex::new(started + limit)), yields: 0 }
     }
 
     /// What a busy guest does at a tick, or `None` if its time is up.
-    pub(crate) fn at_tick(&self) -> Option<UpdateDeadline> {
+    pub(crate) fn at_tick(&mut self) -> Option<UpdateDeadline> {
+        self.yields = self.yields.saturating_add(1);
         let (now, deadline) = (Instant::now(), self.clone());
         // Tokio's own yield lets timers and I/O run first, where wasmtime's would not.
         let make_way = async move {
             yield_now().await;
-            *deadline.end() += now.elapsed();
+            if deadline.yields <= FREE_YIELDS {
+                *deadline.end() += now.elapsed();
+            }
         };
         (!self.has_passed()).then(|| match now - self.started < GRACE {
             true => UpdateDeadline::Continue(1),

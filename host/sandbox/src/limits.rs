@@ -23,7 +23,7 @@ pub struct Limits {
     /// Further fuel for each byte of input, so that a scan of a large result fits: 10,000.
     pub fuel_per_input_byte: u64,
     /// Wall time, with instantiation, host calls and sleeps: 2,000, then `Fault::Timeout`.
-    /// Waiting for a free instance, or for a thread that it gave to other tasks, does not count.
+    /// Waiting for a free instance does not count, nor for a thread the first four times.
     pub timeout_ms: NonZeroU32,
     /// The sum of all linear memories: 128, then `Fault::Memory`, even if the guest would carry on.
     pub memory_mib: NonZeroU32,

@@ -297,7 +297,7 @@ impl Plugin {
         }
     }
 
-    fn store(&self, guest: Guest, deadline: Deadline) -> Store<Guest> {
+    fn store(&self, guest: Guest, mut deadline: Deadline) -> Store<Guest> {
         let timeout = timeout(&guest.limits);
         let mut store = Store::new(self.linked.engine(), guest);
         store.limiter(|guest| &mut guest.limiter);

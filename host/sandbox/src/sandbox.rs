@@ -22,6 +22,8 @@ pub enum Allocation {
     #[default]
     Pooled,
     /// From the kernel, for each call. Quicker to set up, for a process that makes only a few calls.
+    ///
+    /// Cache entries are then mapped and not copied, so one that is overwritten in place kills the process.
     OnDemand,
 }
 

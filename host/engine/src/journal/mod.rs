@@ -68,6 +68,8 @@ pub struct Journal {
     pub(crate) home: PathBuf,
     /// Never written.
     pub(crate) secrets: Vec<String>,
+    /// The process makes only a few calls, and another like it will follow.
+    pub(crate) brief: bool,
     connection: Mutex<Connection>,
     /// Made by the first run that this process writes.
     owner: OnceLock<Owner>,
@@ -83,6 +85,7 @@ impl Journal {
         Ok(Self {
             home,
             secrets: Vec::new(),
+            brief: false,
             connection: Mutex::new(connection),
             owner: OnceLock::new(),
             abandoned: Mutex::default(),
@@ -112,10 +115,12 @@ impl Journal {
 
 impl Drop for Journal {
     fn drop(&mut self) {
-        file::before_closing(
-            self.connection.get_mut().unwrap_or_else(PoisonError::into_inner),
-            &self.home,
-        );
+        if self.brief {
+            file::before_closing(
+                self.connection.get_mut().unwrap_or_else(PoisonError::into_inner),
+                &self.home,
+            );
+        }
     }
 }
 
