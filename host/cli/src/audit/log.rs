@@ -10,7 +10,7 @@ use super::moment;
 use crate::args::Options;
 use crate::failure::{Exit, Failure};
 use crate::terminal::{
-    DIM, Transcript, local_time, name_of, one_line, print, print_json, shortened_to,
+    DIM, Transcript, as_text, local_time, name_of, one_line, print, print_json, shortened_to,
 };
 
 /// With any of these, `log` shows the entries that pass them all, of one run or of every run.
@@ -127,13 +127,13 @@ fn line(Entry { body, time_ms, run_id, .. }: &Entry) -> String {
         "input",
         "did",
     ];
-    let words = keys.into_iter().filter_map(|key| body.get(key)).map(plain);
+    let words = keys.into_iter().filter_map(|key| body.get(key)).map(as_text);
     let steps = body["trail"].as_array().into_iter().flatten().map(|step| {
         let said = ["plugin", "outcome", "reason", "feedback", "message", "arguments"]
             .into_iter()
             .filter_map(|key| step.get(key).filter(|value| !value.is_null()));
         let mode = if step["mode"] == "monitor" { "monitored: " } else { "" };
-        format!("[{mode}{}]", said.map(plain).collect::<Vec<_>>().join(" "))
+        format!("[{mode}{}]", said.map(as_text).collect::<Vec<_>>().join(" "))
     });
     let words: Vec<String> = words.chain(steps).map(|text| shortened_to(&text, 200)).collect();
     let kind = one_line(body["type"].as_str().unwrap_or_default());
@@ -143,10 +143,6 @@ fn line(Entry { body, time_ms, run_id, .. }: &Entry) -> String {
         one_line(run_id),
         words.join(" ")
     )
-}
-
-fn plain(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }
 
 fn list(runs: &[RunInfo]) {

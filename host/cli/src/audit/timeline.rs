@@ -6,7 +6,7 @@ use tenter_engine::{
 };
 
 use super::html::Html;
-use crate::terminal::name_of;
+use crate::terminal::{as_text, name_of};
 
 pub(super) fn happening(event: &Event) -> Option<Html> {
     let titled =
@@ -169,8 +169,6 @@ pub(super) fn row<const N: usize>(cells: [Html; N]) -> Html {
 }
 
 fn as_lines(arguments: &Arguments) -> String {
-    let lines = arguments.iter().map(|(key, value)| {
-        format!("{key}: {}", value.as_str().map_or_else(|| value.to_string(), str::to_owned))
-    });
+    let lines = arguments.iter().map(|(key, value)| format!("{key}: {}", as_text(value)));
     lines.collect::<Vec<_>>().join("\n")
 }

@@ -14,6 +14,7 @@ use std::io::{self, Write};
 use anstyle::{AnsiColor, Style};
 use serde::Serialize;
 
+pub(crate) use block::as_text;
 pub(crate) use block::{Block, shortened_to};
 pub(crate) use console::Console;
 pub(crate) use dialog::plain_prompt;
