@@ -186,3 +186,13 @@ fn a_many_line_error_keeps_its_message_and_each_cut_is_marked() {
     assert_eq!(shown_log(8, "allow"), numbered(1..=8));
     assert_eq!(shown_log(30, "allow"), [numbered(1..=4), mark(22), numbered(27..=30)].concat());
 }
+
+#[test]
+fn a_models_empty_answer_is_pointed_out() {
+    for (answer, is_pointed_out) in [(" ", true), ("Done.", false)] {
+        let project = Project::new(RULES);
+        project.play(&[says(answer)]).ok();
+        let notice = "the model's answer was empty".to_owned();
+        assert_eq!(transcript(&project).contains(&notice), is_pointed_out, "{answer:?}");
+    }
+}

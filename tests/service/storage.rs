@@ -41,6 +41,7 @@ fn served_runs_can_be_listed_counted_reported_and_replayed(store: Store) {
         ["open", "open", "completed"]
     );
     assert_eq!(site.tenter(&["log", &run.id[..8], "--json"]).ok().decisions().len(), 2);
+    assert_lacks!(site.tenter(&["log", &run.id]).ok().stdout, "answer was empty");
     assert_eq!(site.tenter(&["log", "--verdict=deny", "--json"]).ok().decisions().len(), 3);
 
     assert_has!(site.tenter(&["summary"]).ok().stdout, "agent:bot", "shop", "call(drop)");

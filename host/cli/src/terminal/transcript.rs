@@ -27,6 +27,8 @@ pub(crate) struct Transcript {
     /// How many questions wait for an answer. A command's output must not push one off the screen.
     open_questions: usize,
     run_id: String,
+    /// The run has a reply of a model. An agent with its own loop need not pass any on.
+    has_reply: bool,
     /// The text of this step's reply has been printed piece by piece.
     reply_was_streamed: bool,
     /// What is on the last line, if that has no line end yet.
@@ -80,6 +82,7 @@ impl Transcript {
             step_has_calls: false,
             open_questions: 0,
             run_id: String::new(),
+            has_reply: false,
             reply_was_streamed: false,
             open_line: None,
         }
@@ -129,6 +132,7 @@ impl Transcript {
                 self.notice(&format!("{WARY}retrying in {seconds:.1} s:{WARY:#} {error}"));
             }
             Event::Replied { parts, .. } => {
+                self.has_reply = true;
                 if !self.reply_was_streamed {
                     for text in parts.iter().filter_map(|part| part.content.text()) {
                         self.stream(text, Stream::Reply);
@@ -236,7 +240,7 @@ impl Transcript {
             Ending::Failed { error } => {
                 self.notice(&format!("{BAD}error:{BAD:#} {}", one_line(error)));
             }
-            Ending::Completed { answer } if answer.trim().is_empty() => {
+            Ending::Completed { answer } if self.has_reply && answer.trim().is_empty() => {
                 self.notice(&format!("{WARY}the model's answer was empty{WARY:#}"));
             }
             Ending::Completed { .. } => {}
