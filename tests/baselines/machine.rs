@@ -1,4 +1,4 @@
-//! The machine's baseline. `TENTER_BASELINE` stands in for the file under `/etc`.
+//! The machine's baseline. In most tests, `TENTER_BASELINE` stands in for the file under `/etc`.
 
 use std::fs;
 use std::process::Command;
@@ -53,6 +53,21 @@ fn with_no_config_its_patterns_start_at_the_top_of_the_repository() {
     event["cwd"] = json!(project.path("infra"));
     let ran = feed(&mut command(&project, &["hook", "codex"]), event.to_string()).ok();
     assert_has!(veto("codex", &ran.json()).unwrap(), "read(**)");
+}
+
+#[test]
+fn the_variable_adds_to_the_file_under_etc_and_never_replaces_it() {
+    let project = on_machine(NO_SECRETS, ALLOW_ALL);
+    project.write("../other.toml", "[gate]\ndeny = ['read(other/**)']\n");
+    let says = |line| {
+        let mut command = project.administered("../machine");
+        command.args(["hook", "claude"]).env("TENTER_BASELINE", project.path("../other.toml"));
+        let event = payload(&project, "claude", "PreToolUse", bash("claude", line));
+        feed(&mut command, event.to_string()).ok().stdout
+    };
+    assert_has!(says("cat secrets/key"), "\"deny\"", "/etc/tenter/baseline.toml:2");
+    assert_has!(says("cat other/key"), "\"deny\"", "other.toml:2");
+    assert_eq!(says("cat notes"), "");
 }
 
 #[test]

@@ -83,6 +83,7 @@ impl Fleet {
             "guard",
             "laptop:mac:"
         );
+        assert_lacks!(site.tenter(&["log", &run.id]).ok().stdout, "answer was empty");
         site.tenter(&["log", &run.id, "--full", "--json"]).ok().stdout
     }
 }
@@ -190,6 +191,22 @@ fn a_project_cannot_name_the_server() {
     assert_has!(fleet.laptop.tenter(&["send"]).exits(2).stderr, "no server is named");
     fleet.laptop.configure(&format!("[records]\n{}", fleet.settings()));
     assert_has!(fleet.laptop.tenter(&["check"]).exits(2).stderr, "unknown table `records`");
+}
+
+#[test]
+fn the_administrators_file_is_used_in_place_of_the_users() {
+    let fleet = Fleet::new(Store::Sqlite, RULES);
+    hook(&fleet.laptop, "claude", "PreToolUse", bash("claude", "git push"));
+    fs::write(fleet.laptop.home.join("records.toml"), "not even read").unwrap();
+    let send = || Ran::of(fleet.laptop.administered("../machine").arg("send"));
+
+    fleet.laptop.write("../machine/records.toml", fleet.settings());
+    send().ok();
+    assert_eq!(fleet.received().unwrap().show()["refused"], 1);
+
+    fleet.connect("");
+    fleet.laptop.write("../machine/records.toml", "broken");
+    assert_has!(send().exits(2).stderr, "/etc/tenter/records.toml");
 }
 
 #[test]

@@ -87,6 +87,15 @@ impl Project {
         command
     }
 
+    /// The binary, with `folder` as its `/etc/tenter`. The machine's own `/etc` is left as it is.
+    pub fn administered(&self, folder: &str) -> Command {
+        let mut command = self.program("bwrap");
+        command.args(["--dev-bind", "/", "/", "--tmpfs", "/etc"]);
+        command.args(["--ro-bind-try", "/etc/ssl", "/etc/ssl", "--ro-bind"]);
+        command.arg(self.path(folder)).args(["/etc/tenter", TENTER]);
+        command
+    }
+
     pub fn tenter(&self, arguments: &[&str]) -> Ran {
         Ran::of(&mut self.command(arguments))
     }
