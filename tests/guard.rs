@@ -264,8 +264,9 @@ fn the_benchmark_counts_interruptions_by_cause() {
     let lines =
         "\u{feff}ls\r\n\r\n{\"command\": \"cat /workspace/.env\"}\ngrep -r a .\neval \"$A\"\n";
     project.write("commands", lines);
-    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/../../bench/interruptions.py");
-    let ran = Ran::of(project.program("python3").args([script, "commands", "--tenter", TENTER]));
+    let script = guests::checkout().join("bench/interruptions.py");
+    let ran =
+        Ran::of(project.program("python3").arg(script).args(["commands", "--tenter", TENTER]));
     assert_has!(
         ran.ok().stdout,
         "1  25.00%  rewritten",

@@ -91,7 +91,7 @@ fn in_parallel(threads: usize, work: impl Fn() -> Result<Duration> + Sync) -> Re
 
 /// Both share one worker thread, and the time includes the wait for it.
 fn beside_a_spinner(kit: &Kit) -> Result<Timing> {
-    let rogue = concat!(env!("CARGO_MANIFEST_DIR"), "/../host/cli/assets/rogue.wasm");
+    let rogue = std::fs::canonicalize("../host/cli/assets/rogue.wasm")?;
     let project = kit.project(
         1,
         50,

@@ -1,4 +1,6 @@
 //! Measures Tenter beside its peers, on one hook: refuse a command that has `--force`.
+//!
+//! `bench/run` builds what it needs, and starts it in `bench/`.
 
 mod bare;
 mod calls;

@@ -94,7 +94,7 @@ impl Server {
             "--timeout=10",
             "-s",
         ]);
-        wrk.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/calls.lua")).args([&self.url, "--"]);
+        wrk.args(["calls.lua", &self.url, "--"]);
         let report = output(wrk.args(&self.script_arguments))?;
         let after = cpu_seconds()?;
         let figures = report.lines().last().unwrap_or_default().split_whitespace().map(str::parse);

@@ -7,8 +7,12 @@ use std::sync::{LazyLock, Mutex, PoisonError};
 
 pub const TENTER: &str = env!("CARGO_BIN_EXE_tenter");
 
+/// Found when the test runs, since clones share a target folder and another may have built it.
 pub fn checkout() -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").canonicalize().unwrap()
+    Path::new(&std::env::var_os("CARGO_MANIFEST_DIR").unwrap())
+        .join("../..")
+        .canonicalize()
+        .unwrap()
 }
 
 /// Outlives a test run, so that the next need not build or compile again.

@@ -94,8 +94,9 @@ impl Home {
     }
 }
 
+/// Cargo runs a crate's tests in its folder.
 fn format_1_sample(name: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/data/format-1").join(name)
+    Path::new("../../tests/data/format-1").join(name)
 }
 
 fn new_run(id: &str) -> NewRun {

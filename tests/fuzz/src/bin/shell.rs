@@ -15,7 +15,7 @@ static WORKSPACE: LazyLock<Workspace> = LazyLock::new(|| {
             std::process::abort();
         }
     }));
-    Workspace::open(env!("CARGO_MANIFEST_DIR")).unwrap()
+    Workspace::open(std::env::current_dir().unwrap()).unwrap()
 });
 
 libfuzzer_sys::fuzz_target!(|line: &str| {
