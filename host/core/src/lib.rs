@@ -36,3 +36,6 @@ pub use question::{Asked, Closing, Inquiry, Question};
 pub use relay::{CallProgress, Relayed, ResultData};
 pub use source::{PolicyRule, Source};
 pub use trail::{Level, LogLine, PluginRun, Said, Step};
+
+/// The folder of the administrator's files: the machine's baseline and `records.toml`. No call may write it.
+pub const MACHINE_FOLDER: &str = "/etc/tenter";

@@ -21,6 +21,12 @@ use cap_std::fs::{Dir, OpenOptions, OpenOptionsExt};
 pub use location::FileLocation;
 pub use stamp::{Memo, Stamp};
 
+/// Whether there is surely nothing at `path`. A dangling symlink is something, and so is whatever
+/// cannot be looked at.
+pub fn is_absent(path: &Path) -> bool {
+    path.symlink_metadata().is_err_and(|error| error.kind() == io::ErrorKind::NotFound)
+}
+
 /// Replaces the file at `path`, or creates it. It gets the Unix `mode`, less the umask.
 pub fn replace_file(path: &Path, content: &[u8], mode: u32) -> io::Result<()> {
     with_parent(path, |folder, name| replace(folder, name, content, Mode::New(mode)))

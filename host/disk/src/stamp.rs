@@ -24,13 +24,17 @@ impl Stamp {
         Self { device: metadata.dev(), inode: metadata.ino(), size: metadata.len(), changed }
     }
 
+    /// How long before `now` the file last changed. A change time in the future counts as `now`.
+    pub fn age(&self, now: SystemTime) -> Duration {
+        now.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().saturating_sub(self.changed)
+    }
+
     /// Whether any change after `now` must give another stamp. A file system's clock moves in steps,
     /// so two changes that are close together can get the same time.
     fn has_settled(&self, now: SystemTime) -> bool {
         let has_only_seconds = self.changed.subsec_nanos() == 0;
         let step = Duration::from_millis(if has_only_seconds { 3000 } else { 100 });
-        let now = now.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
-        now.saturating_sub(self.changed) > step
+        self.age(now) > step
     }
 }
 

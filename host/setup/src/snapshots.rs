@@ -7,9 +7,10 @@ use std::mem;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::{Duration, SystemTime};
 
 use tenter_agent::Snapshots;
+use tenter_disk::Stamp;
 use tenter_engine::async_trait;
 
 /// A file larger than this is not read, and is compared by its size and modification time.
@@ -25,14 +26,6 @@ struct FileState {
     /// changed within [`SETTLING_TIME`].
     stamp: Option<Stamp>,
     digest: u64,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-struct Stamp {
-    inode: u64,
-    size: u64,
-    changed_seconds: i64,
-    changed_nanos: i64,
 }
 
 /// Tells a session which files of its workspace each step changed.
@@ -88,30 +81,17 @@ fn scan(root: &Path, previous: &Snapshot) -> Snapshot {
         if metadata.is_dir() {
             continue;
         }
-        let stamp = Stamp {
-            inode: metadata.ino(),
-            size: metadata.len(),
-            changed_seconds: metadata.ctime(),
-            changed_nanos: metadata.ctime_nsec(),
-        };
+        let stamp = Stamp::of(&metadata);
         let state = match previous.get(entry.path()) {
             Some(unchanged) if unchanged.stamp == Some(stamp) => *unchanged,
             _ => FileState {
-                stamp: stamp.has_settled().then_some(stamp),
+                stamp: (stamp.age(SystemTime::now()) >= SETTLING_TIME).then_some(stamp),
                 digest: digest(entry.path(), &metadata),
             },
         };
         snapshot.insert(entry.into_path(), state);
     }
     snapshot
-}
-
-impl Stamp {
-    fn has_settled(self) -> bool {
-        let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
-        let changed = Duration::from_secs(self.changed_seconds.try_into().unwrap_or(0));
-        now.saturating_sub(changed) >= SETTLING_TIME
-    }
 }
 
 fn digest(path: &Path, metadata: &Metadata) -> u64 {

@@ -4,7 +4,7 @@ use std::path::{self, Path, PathBuf};
 use std::sync::Arc;
 
 use serde::Deserialize;
-use tenter_core::Hook;
+use tenter_core::{Hook, MACHINE_FOLDER};
 use tenter_effects::Workspace;
 use tenter_gate::ConfineMode;
 use tenter_sandbox::{Allocation, Compiler, Progress};
@@ -13,9 +13,7 @@ use super::{Configured, Disk, Engine, GateSetup, Journal, Parts, Roots, default_
 use crate::config::{Config, Layer};
 use crate::error::Error;
 use crate::plugin::{Loader, Lock, OneEvent, Plugin, RegistryPin, Settings, SharedSandbox};
-use crate::policy::{
-    Layers, MACHINE_FOLDER, Policy, SharedKeys, machine_baselines, names_registries,
-};
+use crate::policy::{Layers, Policy, SharedKeys, machine_baselines, names_registries};
 use crate::tool::{Declarations, Registry, Resolver, Supplier, SystemResolver, Tool, ToolSource};
 
 /// A shorter secret would match ordinary text, so it is not treated as one.
@@ -412,9 +410,12 @@ impl Builder {
         Ok(plugins)
     }
 
-    fn open_journal(&mut self, home: &Path) -> Result<Option<Journal>, Error> {
-        if !self.journal || self.given_journal.is_some() {
-            return Ok(self.given_journal.take().filter(|_| self.journal));
+    fn open_journal(&self, home: &Path) -> Result<Option<Journal>, Error> {
+        if !self.journal {
+            return Ok(None);
+        }
+        if let Some(given) = &self.given_journal {
+            return Ok(Some(given.clone()));
         }
         let options = tenter_journal::Options {
             secrets: self.secrets.clone(),

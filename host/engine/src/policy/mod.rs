@@ -13,7 +13,6 @@ use crate::error::Error;
 use crate::plugin::{Lock, RegistryPin, Settings};
 
 use self::extends::Tree;
-pub(crate) use machine::MACHINE_FOLDER;
 pub use machine::machine_baselines;
 pub(crate) use shared_keys::SharedKeys;
 

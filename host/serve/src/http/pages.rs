@@ -18,7 +18,7 @@ use tenter_journal::ledger::{Role, RunFilter};
 use tenter_review::report::site::{self, Visitor};
 use tenter_review::report::{Detail, Report};
 
-use super::api::{Answer, Period, answer_ask, read_summary};
+use super::api::{Answer, Period, Shared, answer_ask, read_summary};
 use super::error::ApiError;
 use super::extract::{Form, Id, Query};
 use super::{Service, digest};
@@ -37,7 +37,6 @@ const HEADERS: [(HeaderName, &str); 4] = [
     (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
 ];
 
-type Shared = State<Arc<Service>>;
 type Page = Result<Html<String>, ApiError>;
 
 pub(super) fn router() -> Router<Arc<Service>> {

@@ -2,12 +2,12 @@
 //!
 //! It is read only from the administrator's folder and from the user's own, so no project can name one.
 
-use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use reqwest::Url;
 use serde::Deserialize;
+use tenter_core::MACHINE_FOLDER;
 use tenter_core::text::decode_file;
 use tenter_review::Disclosure;
 use tenter_setup::registry::is_loopback;
@@ -15,7 +15,6 @@ use tenter_setup::registry::is_loopback;
 use super::SendError;
 
 const NAME: &str = "records.toml";
-const MACHINE_FOLDER: &str = "/etc/tenter";
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -36,12 +35,10 @@ pub(super) struct Settings {
 
 /// The administrator's file if there is one, or else the user's if there is one.
 pub(super) fn file(home: &Path) -> Option<PathBuf> {
-    let is_absent =
-        |file: &PathBuf| file.symlink_metadata().is_err_and(|it| it.kind() == ErrorKind::NotFound);
     [Path::new(MACHINE_FOLDER), home]
         .into_iter()
         .map(|folder| folder.join(NAME))
-        .find(|it| !is_absent(it))
+        .find(|it| !tenter_disk::is_absent(it))
 }
 
 impl Settings {

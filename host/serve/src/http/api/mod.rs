@@ -27,7 +27,7 @@ use super::Service;
 use super::error::Problem;
 
 /// How a handler is given what all requests share.
-type Shared = axum::extract::State<Arc<Service>>;
+pub(super) type Shared = axum::extract::State<Arc<Service>>;
 
 #[derive(OpenApi)]
 #[openapi(
