@@ -164,3 +164,8 @@ pub(crate) struct PrunedRuns {
     /// Whether the store could not yet erase its last copy of the removed text.
     pub(crate) erasure_pending: bool,
 }
+
+/// A time or a count as a database holds it. One that is too large becomes the largest.
+pub(crate) fn bigint(number: u64) -> i64 {
+    number.try_into().unwrap_or(i64::MAX)
+}

@@ -8,6 +8,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use crate::error::StoreError;
+use crate::store::bigint;
 use crate::{Batch, NewRun, Saved};
 
 pub(crate) trait Database {
@@ -82,7 +83,7 @@ impl Field<'_> {
 
 impl From<u64> for Field<'_> {
     fn from(number: u64) -> Self {
-        Self::Number(Some(number.try_into().unwrap_or(i64::MAX)))
+        Self::Number(Some(bigint(number)))
     }
 }
 

@@ -145,8 +145,3 @@ impl Store for PostgresStore {
         Ok(PrunedRuns { ids, erasure_pending: false })
     }
 }
-
-/// A time or a count as a `BIGINT`.
-fn bigint(number: u64) -> i64 {
-    number.try_into().unwrap_or(i64::MAX)
-}

@@ -3,12 +3,12 @@
 
 use serde_json::json;
 
-use super::bigint;
 use super::connection::Connection;
 use super::read::HAS_ENTRIES;
 use super::write::{ChainEnd, saved_state};
 use crate::entry::PRUNED;
 use crate::error::StoreError;
+use crate::store::bigint;
 use crate::{Batch, now_ms, saved};
 
 pub(super) fn prunable(

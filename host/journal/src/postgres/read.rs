@@ -4,12 +4,12 @@ use std::iter;
 
 use tokio_postgres::Row;
 
+use super::PostgresStore;
 use super::connection::Connection;
 use super::ledger::without_nul;
-use super::{PostgresStore, bigint};
 use crate::error::StoreError;
 use crate::scan::LazyBody;
-use crate::store::{Entries, EntryQuery, Page, StoredRun};
+use crate::store::{Entries, EntryQuery, Page, StoredRun, bigint};
 use crate::{Entry, LazyEntry, RunHeader, json};
 
 /// How many rows one statement reads.

@@ -3,10 +3,10 @@
 use sha2::{Digest as _, Sha256};
 use tokio_postgres::Row;
 
-use super::bigint;
 use super::connection::Connection;
 use crate::chain::{Digest, link};
 use crate::error::StoreError;
+use crate::store::bigint;
 use crate::{Batch, NewRun, Saved, saved_digest};
 
 /// The end of one run's chain. Its row stays locked until the transaction ends.

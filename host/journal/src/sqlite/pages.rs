@@ -8,7 +8,7 @@ use super::{pieces, pruning_marks, read};
 use crate::entry::STATE_SAVED;
 use crate::error::StoreError;
 use crate::scan::LazyBody;
-use crate::store::{EntryQuery, Page};
+use crate::store::{EntryQuery, Page, bigint};
 use crate::{Bookmark, LazyEntry, RunHeader, Written};
 
 /// How many rows one page reads.
@@ -47,8 +47,7 @@ pub(super) fn entries(
             AND type IN (SELECT value FROM json_each(?)) AND body IS NOT NULL
         ORDER BY seq";
     let after_seq = after_seq.max(pruning_marks::get(connection, run)? - 1);
-    let [since, until] =
-        [period_ms.start, period_ms.end].map(|ms| i64::try_from(ms).unwrap_or(i64::MAX));
+    let [since, until] = [period_ms.start, period_ms.end].map(bigint);
     let mut select = connection.prepare_cached(ENTRIES)?;
     let rows = select.query(params![run, after_seq, since, until, json!(types).to_string()])?;
     Ok(page_of(rows, |row| {

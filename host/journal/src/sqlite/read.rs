@@ -10,7 +10,7 @@ use super::{owner, pieces, pruning_marks};
 use crate::Entry;
 use crate::entry::{PRUNED, STATE_SAVED};
 use crate::error::StoreError;
-use crate::store::{Entries, StoredRun};
+use crate::store::{Entries, StoredRun, bigint};
 
 /// The type and time of a run's last entry.
 pub(super) struct LastEntry {
@@ -127,8 +127,7 @@ pub(super) fn entries<'a>(
             "SELECT seq, type FROM events WHERE run = ? AND seq > ? AND body IS NOT NULL ORDER BY seq",
         )?;
         let mut seqs = Vec::new();
-        let after_seq = i64::try_from(after_seq).unwrap_or(i64::MAX);
-        for row in select.query_map(params![run, after_seq], |row| row.try_into())? {
+        for row in select.query_map(params![run, bigint(after_seq)], |row| row.try_into())? {
             let (seq, kind): (i64, String) = row?;
             if !skipped_types.contains(&kind.as_str()) {
                 seqs.push((seq, run.to_owned()));

@@ -32,7 +32,7 @@ pub(super) fn rebuild(
     copy_saved(old, new, taint_files)?;
     // A run goes on from what is left of its state, though its entries tell of another.
     let mut chain = ChainEnd::find(new)?;
-    for run in verify::runs_with_changed_state(new)? {
+    for run in verify::changed_states(new)?.into_iter().filter_map(|flaw| flaw.run_id) {
         chain.add_record(&run, STATE_SAVED)?;
     }
     #[cfg(feature = "service")]

@@ -35,25 +35,18 @@ pub(super) fn verify(
     let first_emptied = progress.unexplained_empty.iter().min_by_key(|(_, seq)| **seq);
     let flaw = match first_emptied {
         Some((run, seq)) => Some(Flaw { seq: *seq, run_id: Some(run.clone()), problem: EMPTIED }),
-        None if passed_kept_head => first_changed_state(connection)?,
+        None if passed_kept_head => changed_states(connection)?.into_iter().next(),
         None => Some(Flaw { seq: progress.count + 1, run_id: None, problem: HEAD_NOT_FOUND }),
     };
     Ok(progress.finish(flaw))
 }
 
-fn first_changed_state(connection: &Connection) -> Result<Option<Flaw>, StoreError> {
-    match runs_with_changed_state(connection)?.first() {
-        Some(run) => changed_state(connection, run),
-        None => Ok(None),
-    }
-}
-
-/// The runs whose saved state is not the one that their last entry tells of.
-pub(super) fn runs_with_changed_state(connection: &Connection) -> Result<Vec<String>, StoreError> {
+/// A flaw for each run whose saved state is not the one that its last entry tells of.
+pub(super) fn changed_states(connection: &Connection) -> Result<Vec<Flaw>, StoreError> {
     let mut select = connection.prepare("SELECT DISTINCT run FROM events")?;
     let mut changed = Vec::new();
     for run in select.query_map([], |row| row.get::<_, String>(0))? {
-        changed.extend(changed_state(connection, &run?)?.and_then(|flaw| flaw.run_id));
+        changed.extend(changed_state(connection, &run?)?);
     }
     Ok(changed)
 }
