@@ -10,7 +10,7 @@ use tenter_engine::{Compiler, Config, Engine, Run, RunOptions, Status};
 use tenter_tools::{Confiner, built_in_confining};
 use tokio::runtime::Runtime;
 
-use crate::kit::{Kit, STARTER, shell, tenter};
+use crate::kit::{Kit, STARTER, output, shell, tenter};
 use crate::timing::Timing;
 
 /// The files in each folder of a repository.
@@ -116,7 +116,5 @@ async fn start_run(root: &Path, home: &Path, mode: &str) -> Result<Run> {
 }
 
 fn output_of(command: &mut Command, folder: &Path) -> Result<String> {
-    let output = command.current_dir(folder).output()?;
-    ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    Ok(String::from_utf8(output.stdout)?)
+    output(command.current_dir(folder))
 }

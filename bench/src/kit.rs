@@ -2,9 +2,10 @@
 
 use std::os::unix::fs::symlink;
 use std::path::PathBuf;
+use std::process::Command;
 use std::{env, fs};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::Args;
 use serde_json::json;
 use tempfile::TempDir;
@@ -35,6 +36,13 @@ pub(crate) struct Project {
 
 pub(crate) fn tenter() -> Result<PathBuf> {
     Ok(env::current_exe()?.with_file_name("tenter"))
+}
+
+/// What `command` prints. It is an error if the command fails.
+pub(crate) fn output(command: &mut Command) -> Result<String> {
+    let output = command.output()?;
+    ensure!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
+    Ok(String::from_utf8(output.stdout)?)
 }
 
 pub(crate) fn shell(command: &str) -> ToolCall {

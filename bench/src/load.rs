@@ -13,7 +13,7 @@ use crate::bare;
 use crate::calls::Calls;
 use crate::kit::{COMMANDS, Kit, shell};
 use crate::scale::memory_mb;
-use crate::timing::Timing;
+use crate::timing::{Timing, median};
 
 /// Gives the time in which this many threads each make the same number of calls.
 type TimeOnThreads<'a> = &'a dyn Fn(usize) -> Result<Duration>;
@@ -44,10 +44,7 @@ pub(crate) fn measure(kit: &Kit) -> Result<()> {
             gains.push(2.0 * time_on(1)?.div_duration_f64(time_on(2)?));
         }
     }
-    let gains = gains.map(|mut gains| {
-        gains.sort_by(f64::total_cmp);
-        gains[gains.len() / 2]
-    });
+    let gains = gains.map(median);
     for ((name, _), gain) in ways.iter().zip(gains) {
         println!("| Calls a second on two threads, over one: {name} | {gain:.2} |");
     }

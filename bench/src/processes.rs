@@ -9,7 +9,7 @@ use std::{fs, thread};
 use anyhow::{Context, Result, ensure};
 use serde_json::json;
 
-use crate::kit::{COMMANDS, Kit, Project, STARTER, tenter};
+use crate::kit::{COMMANDS, Kit, Project, STARTER, output, tenter};
 use crate::timing::{Hook, Timing, print_ratios, print_timings, side_by_side};
 
 const ON_STARTER: &str = "tenter hook, the starter config";
@@ -79,8 +79,7 @@ pub(crate) fn tenter_hook(project: &Project, prefix: &str) -> Result<Hook<'stati
         command.env("TENTER_HOME", project.home()).env("CLAUDE_PROJECT_DIR", project.root());
         Ok(command)
     };
-    let checked = command(&["check"])?.output()?;
-    ensure!(checked.status.success(), "{}", String::from_utf8_lossy(&checked.stderr));
+    output(&mut command(&["check"])?)?;
     // A hook reads a file in full for as long as it has only just changed.
     thread::sleep(Duration::from_millis(200));
     Ok(process(command(&["hook", "claude"])?, project, COMMANDS.map(|it| format!("{prefix}{it}"))))

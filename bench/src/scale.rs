@@ -18,9 +18,9 @@ use tokio::runtime::Runtime;
 use tokio::sync::Barrier;
 use tokio::time::timeout;
 
-use crate::kit::{COMMANDS, Kit, Project, STARTER, shell, tenter};
+use crate::kit::{COMMANDS, Kit, Project, STARTER, output, shell, tenter};
 use crate::processes::{removing, tenter_hook};
-use crate::timing::{median_ms, side_by_side};
+use crate::timing::{hook_ms, median_ms};
 
 #[derive(Debug, Clone, Copy, ValueEnum)]
 pub(crate) enum Work {
@@ -55,12 +55,9 @@ pub(crate) fn measure(kit: &Kit) -> Result<()> {
         let (name, size) = (work.to_possible_value().context("no name")?, kit.scaled(size));
         let apart = |size: usize| -> Result<(f64, f64)> {
             let mut child = Command::new(env::current_exe()?);
-            let output = child
-                .args(env::args_os().skip(1))
-                .args(["--work", name.get_name(), "--size", &size.to_string()])
-                .output()?;
-            ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-            Ok(serde_json::from_slice(&output.stdout)?)
+            child.args(env::args_os().skip(1));
+            child.args(["--work", name.get_name(), "--size", &size.to_string()]);
+            Ok(serde_json::from_str(&output(&mut child)?)?)
         };
         let ((time, memory), (more_time, more_memory)) = (apart(size)?, apart(10 * size)?);
         println!(
@@ -74,24 +71,21 @@ pub(crate) fn measure(kit: &Kit) -> Result<()> {
 
 pub(crate) fn alone(kit: &Kit, work: Work, size: usize) -> Result<()> {
     let runtime = Runtime::new()?;
-    let hook_ms = |hook| {
-        anyhow::Ok(
-            side_by_side(vec![("Tenter", hook)], kit.scaled(20), Duration::from_millis(30))?[0]
-                .median
-                / 1e3,
-        )
-    };
+    let rounds = kit.scaled(20);
     let judge = |project: &Project| {
         let (run, runtime) =
             (runtime.block_on(project.engine(false))?.start(RunOptions::default()), &runtime);
-        hook_ms(Box::new(move |index| {
-            // The refusal of the second command would end the chain at the first plugin.
-            let verdict = runtime
-                .block_on(run.judge(shell([COMMANDS[0], "git status"][index])))
-                .decision()
-                .verdict;
-            Ok(verdict != Verdict::Allow)
-        }))
+        hook_ms(
+            rounds,
+            Box::new(move |index| {
+                // The refusal of the second command would end the chain at the first plugin.
+                let verdict = runtime
+                    .block_on(run.judge(shell([COMMANDS[0], "git status"][index])))
+                    .decision()
+                    .verdict;
+                Ok(verdict != Verdict::Allow)
+            }),
+        )
     };
     let milliseconds = match work {
         Work::Plugins => judge(&kit.project(size, 50, "")?)?,
@@ -104,11 +98,11 @@ pub(crate) fn alone(kit: &Kit, work: Work, size: usize) -> Result<()> {
         }
         Work::FilesToRemove => {
             let project = kit.project_with(STARTER)?;
-            hook_ms(removing(&project, size)?)?
+            hook_ms(rounds, removing(&project, size)?)?
         }
         Work::JournalEventsForAHook => {
             let project = with_events(kit, &runtime, size)?;
-            hook_ms(tenter_hook(&project, "")?)?
+            hook_ms(rounds, tenter_hook(&project, "")?)?
         }
         Work::JournalEventsForAReplay => reading_a_run(kit, &runtime, size, "replay")?,
         Work::JournalEventsForAReport => reading_a_run(kit, &runtime, size, "report")?,
@@ -149,11 +143,7 @@ fn reading_a_run(kit: &Kit, runtime: &Runtime, events: usize, subcommand: &str) 
     let mut command = Command::new(tenter()?);
     command.args([subcommand, "claude-"]).env("TENTER_HOME", project.home());
     command.current_dir(project.root());
-    median_ms(kit.scaled(20), || {
-        let output = command.output()?;
-        ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-        Ok(())
-    })
+    median_ms(kit.scaled(20), || output(&mut command).map(drop))
 }
 
 /// Whole runs of the loop with three hooks and the journal, all started before any is waited for.

@@ -11,7 +11,8 @@ use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 use tokio::runtime::Runtime;
 
-use crate::kit::{Kit, Project, tenter};
+use crate::kit::{Kit, Project, output, tenter};
+use crate::timing::median;
 
 const CONNECTIONS: usize = 64;
 /// The calls are spread over this many runs.
@@ -113,9 +114,7 @@ impl Server {
     }
 
     fn median(&self, figure: impl Fn(&Round) -> f64) -> f64 {
-        let mut figures: Vec<f64> = self.rounds.iter().map(figure).collect();
-        figures.sort_by(f64::total_cmp);
-        figures[figures.len() / 2]
+        median(self.rounds.iter().map(figure).collect())
     }
 
     fn stored_bytes(&self) -> Result<f64> {
@@ -246,12 +245,6 @@ impl Drop for Process {
         let _ = Command::new("sh").args(["-c", "kill -INT $0", &self.0.id().to_string()]).status();
         let _ = self.0.wait();
     }
-}
-
-fn output(command: &mut Command) -> Result<String> {
-    let output = command.output()?;
-    ensure!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
-    Ok(String::from_utf8(output.stdout)?)
 }
 
 fn free_port() -> Result<u16> {

@@ -43,10 +43,19 @@ pub(crate) fn side_by_side(
     Ok(ways.iter().zip(samples).map(|((name, _), samples)| Timing::of(name, samples)).collect())
 }
 
-/// The median time of `work`, in milliseconds.
-pub(crate) fn median_ms(rounds: usize, mut work: impl FnMut() -> Result<()>) -> Result<f64> {
-    let hook: Hook<'_> = Box::new(|index| work().map(|()| index == 1));
+/// The median time of `hook`, in milliseconds.
+pub(crate) fn hook_ms(rounds: usize, hook: Hook<'_>) -> Result<f64> {
     Ok(side_by_side(vec![("Tenter", hook)], rounds, Duration::from_millis(30))?[0].median / 1e3)
+}
+
+/// The same for `work` that checks its own answer.
+pub(crate) fn median_ms(rounds: usize, mut work: impl FnMut() -> Result<()>) -> Result<f64> {
+    hook_ms(rounds, Box::new(|index| work().map(|()| index == 1)))
+}
+
+pub(crate) fn median(mut figures: Vec<f64>) -> f64 {
+    figures.sort_by(f64::total_cmp);
+    figures[figures.len() / 2]
 }
 
 pub(crate) fn print_timings(heading: &str, timings: &[Timing]) {
