@@ -64,19 +64,8 @@ fn of_many_users_of_one_approval_one_gets_it(store: Store) {
     let served = Served::new(store, SHOP);
     let other = served.site.serve(&[]);
     let run = served.agent.open(json!({}));
-    let elsewhere = Run { client: other.client(&served.agent.token), id: run.id.clone() };
     served.answer(&run.judge("refund", order("A")), yes()).ok();
-    let allowed = thread::scope(|scope| {
-        let runs = [&run, &elsewhere].into_iter().cycle().take(12);
-        let calls: Vec<_> =
-            runs.map(|run| scope.spawn(|| run.verdict("refund", order("A")))).collect();
-        calls
-            .into_iter()
-            .map(|call| call.join().unwrap())
-            .filter(|verdict| verdict == "allow")
-            .count()
-    });
-    assert_eq!(allowed, 1);
+    assert_eq!(run.allowed_in_a_race(&other, 12, "refund", order("A")), 1);
 }
 
 fn a_refusal_reaches_the_model_and_only_the_first_answer_counts(store: Store) {

@@ -1,7 +1,5 @@
 //! Calls, results, prompts and answers, and what a run remembers between them.
 
-use std::thread;
-
 use super::server::*;
 use crate::support::*;
 
@@ -28,17 +26,6 @@ connects = ['url']
 [gate]
 allow = ['read(**)', 'execute(cat *)', 'execute(ls *)', 'connect(docs.example.org)']
 deny = ['read(**/.env)', 'execute(git push *)', 'connect(evil.example.org)']
-";
-
-const TAINTING: &str = "
-[[tool]]
-name = 'crm'
-result = 'private'
-[[tool]]
-name = 'web'
-result = 'untrusted'
-[gate]
-allow = ['call(*)']
 ";
 
 fn rules_and_plugins_give_each_verdict(store: Store) {
@@ -89,7 +76,8 @@ fn texts_pass_their_hooks(store: Store) {
 }
 
 fn taint_outlasts_the_server_and_stays_in_its_run(store: Store) {
-    let Served { server, agent, site, .. } = Served::new(store, TAINTING);
+    let Served { server, agent, site, .. } =
+        Served::new(store, &format!("{TAINTING_TOOLS}[gate]\nallow = ['call(*)']\n"));
     let run = agent.open(json!({ "name": "chat" }));
     run.result("crm", "a customer");
     assert_eq!(run.verdict("mail", json!({})), "allow");
@@ -128,14 +116,7 @@ fn parallel_calls_of_one_run_share_its_budget(store: Store) {
     let served = Served::new(store, &(budget(10) + SHOP));
     let other = served.site.serve(&[]);
     let run = served.agent.open(json!({}));
-    let elsewhere = Run { client: other.client(&served.agent.token), id: run.id.clone() };
-    let verdicts: Vec<String> = thread::scope(|scope| {
-        let runs = [&run, &elsewhere].into_iter().cycle().take(30);
-        let calls: Vec<_> =
-            runs.map(|run| scope.spawn(|| run.verdict("lookup", json!({})))).collect();
-        calls.into_iter().map(|call| call.join().unwrap()).collect()
-    });
-    assert_eq!(verdicts.iter().filter(|verdict| *verdict == "allow").count(), 10);
+    assert_eq!(run.allowed_in_a_race(&other, 30, "lookup", json!({})), 10);
     assert_eq!(run.events("tool_judged").len(), 30);
 }
 

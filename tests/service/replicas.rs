@@ -14,16 +14,7 @@ const WORKERS_PER_RUN: usize = 4;
 const CALLS_PER_WORKER: usize = 25;
 const BUDGET: usize = 70;
 
-const RULES: &str = "
-[[tool]]
-name = 'crm'
-result = 'private'
-[[tool]]
-name = 'web'
-result = 'untrusted'
-[gate]
-allow = ['call(lookup)']
-";
+const RULES: &str = "[gate]\nallow = ['call(lookup)']\n";
 
 struct Balancer(Child);
 
@@ -91,7 +82,7 @@ impl Load {
 
 #[test]
 fn no_verdict_is_lost_or_doubled_when_a_replica_dies_and_the_database_crashes() {
-    let site = Site::new(Store::Postgres, &(budget(BUDGET) + RULES));
+    let site = Site::new(Store::Postgres, &(budget(BUDGET) + TAINTING_TOOLS + RULES));
     let (mut doomed, survivor, port) = (site.serve(&[]), site.serve(&[]), free_port());
     let _balancer = Balancer::start(&site, port, [&doomed, &survivor]);
     let agent =

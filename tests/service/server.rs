@@ -21,6 +21,10 @@ pub const SECRET: &str = concat!("ghp", "_aB3dE5gH7jK9mN1pQ3sT5vW7yZ9bC1dE3fG5")
 pub const SHOP: &str =
     "[gate]\nallow = ['call(lookup)']\nask = ['call(refund)']\ndeny = ['call(drop)']\n";
 
+/// The results of `crm` are private, and those of `web` are untrusted.
+pub const TAINTING_TOOLS: &str =
+    "[[tool]]\nname = 'crm'\nresult = 'private'\n[[tool]]\nname = 'web'\nresult = 'untrusted'\n";
+
 pub fn budget(calls: usize) -> String {
     format!(
         "[[plugin]]\nname = 'budget'\npath = 'stock:budget'\ntrusted = true\nlimits.timeout_ms = 60_000\nconfig.calls = {calls}\n"
@@ -283,6 +287,24 @@ impl Run {
     #[track_caller]
     pub fn show(&self) -> Value {
         self.client.get(&format!("/v1/runs/{}", self.id)).ok()
+    }
+
+    /// Sends one call `count` times at once, to this run's server and to `other` in turn, and says
+    /// how many were allowed.
+    pub fn allowed_in_a_race(
+        &self,
+        other: &Server,
+        count: usize,
+        tool: &str,
+        arguments: Value,
+    ) -> usize {
+        let elsewhere = Self { client: other.client(&self.client.token), id: self.id.clone() };
+        std::thread::scope(|scope| {
+            let runs = [self, &elsewhere].into_iter().cycle().take(count);
+            let calls: Vec<_> =
+                runs.map(|run| scope.spawn(|| run.verdict(tool, arguments.clone()))).collect();
+            calls.into_iter().map(|call| call.join().unwrap()).filter(|it| it == "allow").count()
+        })
     }
 
     /// The run's events of one type.
